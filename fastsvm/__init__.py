@@ -1,0 +1,39 @@
+"""Fast, exact kernel SVM training with interchangeable inner solvers.
+
+Names load on first use, so that programs built on the core alone never import scikit-learn.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0.dev0"
+
+_NAMES_BY_MODULE = {
+    "decomposition": ["Progress", "Report", "Solution", "select_working_set", "solve"],
+    "estimators": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
+    "kernels": ["KernelMatrix"],
+    "qp": [
+        "Problem",
+        "SolverError",
+        "SolverResult",
+        "SolverTraits",
+        "Subproblem",
+        "available_solvers",
+        "get_solver",
+        "register_solver",
+    ],
+    "runtime": ["show_config"],
+}
+_MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'fastsvm' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"fastsvm.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,146 @@
+"""What an inner solver receives, returns and declares, and the chores done on its answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastsvm.qp import _box
+from fastsvm.qp.arrays import Matrix, Precision, Vector
+
+
+def _never() -> bool:
+    return False
+
+
+@dataclass(frozen=True, slots=True)
+class Subproblem:
+    """Lower ½ sᵀ·matrix·s − fᵀs over steps s that keep low ≤ beta + s ≤ high and each group's sum.
+
+    All arrays are read-only and contiguous. The vectors are float64.
+
+    Attributes
+    ----------
+    matrix
+        The symmetric block of K + D, float32 or float64. It is often singular.
+    f
+        The negative gradient at `beta`.
+    beta, low, high
+        A feasible point and its bounds, which may be infinite.
+    split
+        0 for one group. Otherwise the first `split` variables are one group and the rest another; only
+        solvers that declare `two_groups` see that.
+    hard
+        Whether an earlier block of this fit came back with `SolverResult.hard`.
+    threads
+        How many threads the solver may use. BLAS runs on one outside `fastsvm.runtime.threaded_blas(threads)`.
+    stop
+        Returns True once the fit is to end. A long solve polls it and then returns what it has.
+    """
+
+    matrix: Matrix
+    f: Vector
+    beta: Vector
+    low: Vector
+    high: Vector
+    split: int = 0
+    hard: bool = False
+    threads: int = 1
+    stop: Callable[[], bool] = _never
+
+    @property
+    def groups(self) -> tuple[slice, ...]:
+        """The runs of variables whose sums are fixed."""
+        size = len(self.beta)
+        return (slice(0, self.split), slice(self.split, size)) if self.split else (slice(0, size),)
+
+    def gap(self, beta: Vector | None = None, f: Vector | None = None) -> float:
+        """The KKT gap at `beta` (default: the start). Pass the negative gradient `f` there if it is known."""
+        if beta is None:
+            beta, f = self.beta, self.f
+        elif f is None:
+            f = self.f - self.matrix @ (beta - self.beta)
+        ends = (_box.extremes(f[g], beta[g], self.low[g], self.high[g]) for g in self.groups)
+        return max(0.0, *(top - bottom for top, bottom in ends))
+
+    def objective(self, beta: Vector) -> float:
+        """How the objective changes between the start and `beta`; progress is negative."""
+        step = beta - self.beta
+        return float(step @ (0.5 * (self.matrix @ step) - self.f))
+
+
+@dataclass(frozen=True, slots=True)
+class SolverResult:
+    """A solver's answer, where it has more to say than the new `beta`.
+
+    `hard` says that the solver used up its iterations far from `tol`. The loop then moves to float64 blocks
+    and larger working sets, and gives up if that keeps happening without progress.
+    """
+
+    beta: Vector
+    iterations: int = 0
+    hard: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SolverTraits:
+    """What a solver supports and prefers, declared in its attribute `traits`. A plain function gets these defaults.
+
+    Attributes
+    ----------
+    working_set_size
+        The block size at which `working_set_size="auto"` starts.
+    max_working_set_size
+        How far "auto" may grow the blocks when many variables are free. None keeps the size fixed.
+    precision
+        The block's type. A solver that prefers float32 must also take float64.
+    two_groups
+        Whether it takes blocks with two equality constraints. Otherwise it sees one group at a time.
+    indefinite
+        Whether it copes with a matrix that has negative eigenvalues, as the sigmoid kernel's does.
+    boxes
+        Whether it takes variables with two finite bounds. Only the squared hinge loss has none.
+    copies
+        The peak memory of its own work, in float64 copies of the block.
+    """
+
+    working_set_size: int = 128
+    max_working_set_size: int | None = None
+    precision: Precision = np.float64
+    two_groups: bool = False
+    indefinite: bool = True
+    boxes: bool = True
+    copies: float = 0
+
+
+Solver = Callable[[Subproblem, float], Any]
+_DEFAULT_TRAITS = SolverTraits()
+
+
+class SolverError(RuntimeError):
+    """A solver broke the contract."""
+
+
+def traits_of(solver: Solver) -> SolverTraits:
+    return getattr(solver, "traits", _DEFAULT_TRAITS)
+
+
+def run_solver(solver: Solver, name: str, sub: Subproblem, tol: float) -> SolverResult:
+    """Call a solver and return its answer exactly feasible, or raise a SolverError that names it.
+
+    Values within rounding or interior-point distance of a bound are put on it, and each sum is restored.
+    """
+    answer = solver(sub, tol)
+    try:
+        beta = np.array(getattr(answer, "beta", answer), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise SolverError(f"solver {name!r} returned a {type(answer).__name__}, not an array of numbers") from error
+    if beta.shape != sub.beta.shape:
+        found = "None" if answer is None else f"shape {beta.shape}"
+        raise SolverError(f"solver {name!r} returned {found} for a block of {len(sub.beta)} variables")
+    curvature = sub.matrix.diagonal().astype(np.float64)
+    for g in sub.groups:
+        if fault := _box.tidy(beta[g], sub.beta[g], sub.low[g], sub.high[g], curvature[g], tol):
+            raise SolverError(f"solver {name!r} returned {fault}")
+    return SolverResult(beta, int(getattr(answer, "iterations", 0)), bool(getattr(answer, "hard", False)))

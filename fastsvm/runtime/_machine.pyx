@@ -1,0 +1,31 @@
+"""Facts that only compiled code can see: the processor's instruction sets and OpenMP's limit."""
+
+cdef extern from *:
+    """
+    #if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32)
+    #define CPU_HAS(feature) __builtin_cpu_supports(feature)
+    #else
+    #define CPU_HAS(feature) 0
+    #endif
+    #define RUNS_AVX2 (CPU_HAS("avx2") && CPU_HAS("fma"))
+    #define RUNS_AVX512 (CPU_HAS("avx512f") && CPU_HAS("avx512dq") && CPU_HAS("avx512bw") && CPU_HAS("avx512vl"))
+
+    #ifdef _OPENMP
+    #include <omp.h>
+    #define OPENMP_LIMIT omp_get_max_threads()
+    #else
+    #define OPENMP_LIMIT 0
+    #endif
+    """
+    bint RUNS_AVX2, RUNS_AVX512
+    int OPENMP_LIMIT
+
+
+def instruction_sets():
+    """The variants that this processor can run, slowest first."""
+    return ["baseline"] + ["avx2"] * RUNS_AVX2 + ["avx512"] * RUNS_AVX512
+
+
+def openmp_limit():
+    """OpenMP's current maximum number of threads, or 0 in a build without OpenMP."""
+    return OPENMP_LIMIT

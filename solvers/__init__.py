@@ -1,0 +1,1 @@
+"""The built-in inner solvers, one per module. They import `fastsvm.qp` and `fastsvm.runtime`, and nothing above."""
