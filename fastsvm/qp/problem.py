@@ -22,19 +22,17 @@ class Engine(Protocol):
 
     @property
     def cost(self) -> float:
-        """The work of one kernel value, roughly in multiplications."""
+        """The work of one kernel value in `apply`, roughly in multiplications."""
 
-    def block(self, rows: Indices, columns: Indices, dtype: Precision, threads: int) -> Matrix:
-        """K[rows][:, columns], as a new C-ordered array."""
-
-    def apply(self, rows: Indices, columns: Indices, weights: Vector, dtype: Precision, threads: int) -> Vector:
-        """K[rows][:, columns] @ weights, with kernel values at least as precise as `dtype`."""
-
+    @property
     def roundoff(self) -> Vector:
         """For each row, the typical error of its kernel values, in units of the precision's epsilon."""
 
-    def subset(self, rows: Indices) -> "Engine":
-        """An engine for K[rows][:, rows]."""
+    def block(self, rows: Indices, columns: Indices, out: Matrix, threads: int) -> None:
+        """Write K[rows][:, columns] to `out`, which is C-ordered, in the precision of `out`."""
+
+    def apply(self, rows: Indices, columns: Indices, weights: Vector, dtype: Precision, threads: int) -> Vector:
+        """K[rows][:, columns] @ weights, with kernel values at least as precise as `dtype`."""
 
 
 class Problem:

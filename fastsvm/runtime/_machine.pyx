@@ -23,7 +23,8 @@ cdef extern from *:
 
 def instruction_sets():
     """The variants that this processor can run, slowest first."""
-    return ["baseline"] + ["avx2"] * RUNS_AVX2 + ["avx512"] * RUNS_AVX512
+    runs = {"baseline": True, "avx2": RUNS_AVX2, "avx512": RUNS_AVX512}
+    return [name for name in runs if runs[name]]
 
 
 def openmp_limit():

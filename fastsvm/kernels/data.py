@@ -1,0 +1,56 @@
+"""The caller's data in one of two forms, a dense array or canonical CSR, without changing the original."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+OVERFLOW = "kernel overflow: the kernel values are too large for float64. Scale X, or lower gamma, coef0 or degree"
+_CHUNK = 2**21  # values handled at a time where a temporary copy is needed
+
+
+def as_rows(X: Any) -> Any:
+    """X as a 2-D array of uint8, float32 or float64, or as CSR with sorted, unique indices."""
+    X = X if sp.issparse(X) else np.asarray(X)
+    if X.ndim != 2 or X.shape[1] == 0:
+        raise ValueError(f"X must have two dimensions and at least one column, but its shape is {X.shape}")
+    if X.dtype.kind not in "buifO":
+        raise ValueError(f"X must hold real numbers, not {X.dtype}")
+    if sp.issparse(X):
+        return _canonical(X)
+    if X.dtype == np.bool_:
+        return X.view(np.uint8)
+    if X.dtype in (np.uint8, np.float32, np.float64) and X.flags.aligned:
+        return X
+    return X.astype(np.float32 if X.dtype.itemsize <= 2 else np.float64)
+
+
+def _canonical(X: Any) -> Any:
+    if X.shape[1] >= 2**31:
+        raise ValueError(f"X has {X.shape[1]} columns; the limit is 2^31 - 1")
+    small = X.dtype.itemsize <= 2 or X.dtype == np.float32
+    if X.format != "csr":
+        X = X.astype(np.float32 if small else np.float64, copy=True).tocsr()  # repeated uint8 entries must not wrap
+    # A new object, because SciPy notes what it learns about a matrix's format on the matrix.
+    X = sp.csr_array((X.data.astype(np.float32 if small else np.float64, copy=False), X.indices, X.indptr), X.shape)
+    if X.nnz and not (X.indices.min() >= 0 and X.indices.max() < X.shape[1] and np.diff(X.indptr).min() >= 0):
+        raise ValueError("X is a corrupt sparse matrix: its indices lie outside its shape")
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def row_chunks(count: int, width: float) -> Iterator[slice]:
+    """Runs of rows that hold a bounded number of values."""
+    step = max(1, int(_CHUNK / max(width, 1)))
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def require_finite(X: Any, name: str = "X") -> None:
+    values = X.data[:, None] if sp.issparse(X) else X
+    for chunk in row_chunks(*values.shape):
+        if not np.isfinite(values[chunk]).all():
+            cause = "NaN" if np.isnan(values[chunk]).any() else "infinity"
+            raise ValueError(f"Input {name} contains {cause}; fastsvm needs finite values, so impute or drop it")

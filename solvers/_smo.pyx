@@ -1,0 +1,125 @@
+"""SMO's steps: two vectorised passes over the block each, in the block's own precision."""
+
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport INFINITY, fabs
+
+import numpy as np
+
+include "solvers/_keys.pxi"
+
+cdef enum:
+    LINE = 64  # bytes; vector loads are fastest from the start of a cache line
+
+cdef struct Pair:
+    Py_ssize_t rising, falling
+    double gap, gain
+
+
+cdef inline Py_ssize_t steepest(real* f, const real* no_rise, const real* first, const real* second, real step,
+                                real reference, key begin, key end, key mask) noexcept nogil:
+    """Update f for a step along a pair, and return the variable with the largest f that can rise, or -1."""
+    cdef key k, best = -1
+    cdef real value
+    for k in range(begin, end):
+        value = f[k] - step * (first[k] - second[k])
+        f[k] = value
+        best = max(best, keyed(value - reference + no_rise[k], k, mask))
+    return best & mask if best >= 0 else -1
+
+
+cdef inline Pair partner(const real* f, const real* no_fall, const real* diagonal, const real* row, Py_ssize_t i,
+                         real floor, key begin, key end, key mask) noexcept nogil:
+    """The variable whose exact line search against `i` gains most: (f_i - f_k)^2 / curvature."""
+    cdef key k, best = -1, widest = 0
+    cdef real top = f[i], own = diagonal[i], slope, curvature, gap = 0
+    for k in range(begin, end):
+        slope = top - f[k] + no_fall[k]
+        curvature = max(own + diagonal[k] - (row[k] + row[k]), floor)
+        best = max(best, keyed(slope * max(slope, -slope) / curvature, k, mask))
+        widest = max(widest, keyed(slope, <key>0, <key>0))
+    memcpy(&gap, &widest, min(sizeof(key), sizeof(real)))
+    return Pair(i, best & mask, gap, <double>best)
+
+
+cdef Py_ssize_t iterate(const real* matrix, double* gradient, double* beta, const double* low, const double* high,
+                        Py_ssize_t size, Py_ssize_t split, double tol, Py_ssize_t limit, real* scratch,
+                        Py_ssize_t stride, key mask, double* final_gap) noexcept nogil:
+    cdef real* f = scratch
+    cdef real* diagonal = scratch + stride
+    cdef real* no_rise = scratch + 2 * stride  # 0 where a variable can move that way, and -inf where it cannot
+    cdef real* no_fall = scratch + 3 * stride
+    cdef Py_ssize_t groups = 2 if split else 1, done = 0, g, i, j, k
+    cdef Py_ssize_t[3] edge = [0, split if split else size, size]
+    cdef Py_ssize_t[2] rising
+    cdef double[2] offset
+    cdef double epsilon = FLT_EPSILON if real is float else DBL_EPSILON, step, curvature
+    cdef real floor, reference
+    cdef Pair pair, best
+    cdef const real* first
+    cdef const real* second
+
+    for g in range(groups):
+        rising[g] = -1
+        for k in range(edge[g], edge[g + 1]):
+            if beta[k] < high[k] and (rising[g] < 0 or gradient[k] > gradient[rising[g]]):
+                rising[g] = k
+        offset[g] = gradient[rising[g]] if rising[g] >= 0 else 0  # a common offset would only cost precision
+        for k in range(edge[g], edge[g + 1]):
+            f[k] = <real>(gradient[k] - offset[g])
+            diagonal[k] = matrix[k * size + k]
+            no_rise[k] = 0 if beta[k] < high[k] else -INFINITY
+            no_fall[k] = 0 if beta[k] > low[k] else -INFINITY
+
+    while True:
+        best, final_gap[0] = Pair(-1, -1, 0, -INFINITY), 0
+        for g in range(groups):
+            i = rising[g]
+            if i >= 0:
+                floor = <real>(epsilon * fabs(diagonal[i]) + 1e-30)
+                pair = partner(f, no_fall, diagonal, matrix + i * size, i, floor, <key>edge[g], <key>edge[g + 1], mask)
+                final_gap[0] = max(final_gap[0], pair.gap)
+                if pair.gap > tol and pair.gain > best.gain:
+                    best = pair
+        if best.rising < 0 or done == limit:
+            break
+
+        i, j = best.rising, best.falling
+        first, second = matrix + i * size, matrix + j * size
+        curvature = max(<double>diagonal[i] + diagonal[j] - 2.0 * first[j], epsilon * fabs(diagonal[i]) + 1e-30)
+        step = min((<double>f[i] - f[j]) / curvature, high[i] - beta[i], beta[j] - low[j])
+        if not 0 < step < INFINITY:
+            break
+        beta[i] = high[i] if step == high[i] - beta[i] else min(beta[i] + step, high[i])
+        beta[j] = low[j] if step == beta[j] - low[j] else max(beta[j] - step, low[j])
+        no_rise[i], no_fall[i] = 0 if beta[i] < high[i] else -INFINITY, 0
+        no_rise[j], no_fall[j] = 0, 0 if beta[j] > low[j] else -INFINITY
+        done += 1
+
+        for g in range(groups):
+            # The reference is the new f of a variable that can rise, so that the winning score is not negative.
+            k = j if edge[g] <= j < edge[g + 1] else max(rising[g], edge[g])
+            reference = f[k] - <real>step * (first[k] - second[k])
+            reference -= <real>(4 * epsilon * (fabs(reference) + fabs(f[k])))
+            rising[g] = steepest(f, no_rise, first, second, <real>step, reference, <key>edge[g], <key>edge[g + 1], mask)
+
+    for g in range(groups):
+        for k in range(edge[g], edge[g + 1]):
+            gradient[k] = f[k] + offset[g]
+    return done
+
+
+def run(const real[:, ::1] matrix, double[::1] f, double[::1] beta, const double[::1] low, const double[::1] high,
+        Py_ssize_t split, double tol, Py_ssize_t limit):
+    """Take up to `limit` steps, updating `f` and `beta` in place. Return the steps taken and the gap."""
+    cdef Py_ssize_t size = beta.shape[0], stride = (size // LINE + 1) * LINE, done
+    cdef unsigned char[::1] memory = np.empty(4 * stride * sizeof(real) + LINE, np.uint8)
+    cdef real* scratch = <real*>&memory[(LINE - <size_t>&memory[0] % LINE) % LINE]
+    cdef double gap = 0
+    with nogil:
+        if real is float:
+            done = iterate(&matrix[0, 0], &f[0], &beta[0], &low[0], &high[0], size, split, tol, limit, scratch,
+                           stride, <int32_t>index_mask(size), &gap)
+        else:
+            done = iterate(&matrix[0, 0], &f[0], &beta[0], &low[0], &high[0], size, split, tol, limit, scratch,
+                           stride, <int64_t>index_mask(size), &gap)
+    return done, gap
