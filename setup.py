@@ -18,7 +18,7 @@ CHECKED = os.environ.get("FASTSVM_CHECKED") == "1"
 MSVC = sys.platform == "win32"
 
 # Modules named in fastsvm.runtime.load_variant calls. All other .pyx files are built once.
-HOT = ["fastsvm/kernels/_tiles.pyx", "solvers/_smo.pyx", "solvers/_npa.pyx"]
+HOT = ["fastsvm/kernels/_tiles.pyx", "solvers/_smo.pyx", "solvers/_gvpm.pyx", "solvers/_npa.pyx"]
 
 VARIANTS: dict[str, list[str]] = {"baseline": []}
 if platform.machine().lower() in ("x86_64", "amd64") and not MSVC:

@@ -1,0 +1,9 @@
+from fastsvm.qp import Subproblem
+from fastsvm.qp.arrays import Vector
+
+class Hulls:
+    gap: float
+    iterations: int
+    def __init__(self, sub: Subproblem) -> None: ...
+    def advance(self, tol: float, limit: int) -> None: ...
+    def beta(self) -> Vector: ...
