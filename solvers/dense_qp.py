@@ -15,7 +15,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from fastsvm.qp import SolverResultrTraits, Subproblem
+from fastsvm.qp import SolverResult, SolverTraits, Subproblem
 from fastsvm.qp._box import restore_sum
 from fastsvm.qp.arrays import Vector
 from fastsvm.runtime import threaded_blas
