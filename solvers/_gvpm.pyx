@@ -127,11 +127,11 @@ cdef class Descent:
                 self.d[first:last] = 0
 
     cdef bint step(self) noexcept nogil:
-        """Move along d, given `product` = A·d. Return False if rounding leaves nothing to gain."""
+        """Move along d, given `product` = A·d. Return False if rounding or overflow forbids it."""
         cdef Py_ssize_t i
         cdef double slope = dot(self.f, self.d), curvature = dot(self.d, self.product), best, length
         cdef double x, low, high, moved
-        if not 0 < slope < INFINITY:
+        if not (slope > 0 and isfinite(slope + curvature)):
             return False
         # Curvature within the product's rounding error cannot be trusted: a long step on it might go uphill.
         for i in range(self.x.shape[0]):

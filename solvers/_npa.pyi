@@ -1,5 +1,7 @@
 from fastsvm.qp import Subproblem
-from fastsvm.qp.arrays import Vector
+from fastsvm.qp.arrays import Matrix, Vector
+
+def is_uphill(matrix: Matrix, f: Vector, start: Vector, end: Vector) -> bool: ...
 
 class Hulls:
     gap: float

@@ -6,7 +6,7 @@ vectorised pass over the block, in the block's own precision.
 """
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport INT32_MAX, INT64_MAX
 
 import numpy as np
@@ -116,9 +116,9 @@ cdef class Hulls:
         self.vectors = np.empty((4, size), sub.matrix.dtype)  # the two images, f, and scratch
         self.roles = np.zeros(size, np.int32 if single else np.int64)
         if single:
-            start[float, int32_t](self, sub.matrix, self.vectors, self.roles)
+            prepare[float, int32_t](self, sub.matrix, self.vectors, self.roles)
         else:
-            start[double, int64_t](self, sub.matrix, self.vectors, self.roles)
+            prepare[double, int64_t](self, sub.matrix, self.vectors, self.roles)
 
     def advance(self, double tol, Py_ssize_t limit):
         """Iterate until the gap is within `tol`, or `iterations` reaches `limit`."""
@@ -144,7 +144,24 @@ cdef class Hulls:
         return beta
 
 
-cdef int start(Hulls state, const real[:, ::1] matrix, real[:, ::1] vectors, key[::1] role) except -1:
+def is_uphill(const real[:, ::1] matrix, const double[::1] f, const double[::1] start, const double[::1] end):
+    """Whether the objective is higher at `end` than at `start`, by more than their rounding explains."""
+    cdef Py_ssize_t size = f.shape[0], k, longest = 0
+    cdef double[::1] change = np.empty(size)
+    cdef real[:, ::1] scratch = np.empty((2, size), np.float32 if real is float else np.float64)
+    cdef double rise = 0, slope
+    with nogil:
+        for k in range(size):
+            change[k] = end[k] - start[k]
+            longest = k if fabs(change[k]) > fabs(change[longest]) else longest
+        multiply(matrix, &change[0], &scratch[0, 0], &scratch[1, 0])
+        for k in range(size):
+            slope = f[k] - f[longest]  # a common offset would only magnify the rounding of the sum
+            rise += change[k] * (0.5 * scratch[0, k] - slope) - 64 * DBL_EPSILON * fabs(slope * start[k])
+    return not -INFINITY < rise <= 0
+
+
+cdef int prepare(Hulls state, const real[:, ::1] matrix, real[:, ::1] vectors, key[::1] role) except -1:
     """Sort the variables into classes, and write each class as a mass times convex weights."""
     cdef const double[::1] f = state.sub.f, beta = state.sub.beta, low = state.sub.low, high = state.sub.high
     cdef double[:, ::1] weights = state.weights

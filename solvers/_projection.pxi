@@ -83,7 +83,7 @@ cdef double seek_root(const Projection *p, double *excess) noexcept nogil:
 
 
 cdef double project_into(const Projection *p) noexcept nogil:
-    """Store the projection in x and return its t, searching from t = 0. The total must be feasible; z is overwritten."""
+    """Store the projection in x and return its t, sought from 0. The total must be feasible; z is overwritten."""
     cdef Py_ssize_t i
     cdef double root = 0, t, excess = excess_at(p, 0)
     for _ in range(MOST_ROUNDS):

@@ -52,7 +52,7 @@ class GVPM:
         """Lower the block's objective until its gap is at most `tol`, or the iterations are used up."""
         descent = _steps.Descent(sub, self.min_on_rule, self.max_on_rule)
         with threaded_blas(sub.threads if len(sub.beta) >= _THREADED_FROM else 1):
-            while descent.advance(sub.matrix, tol, self.max_iterations) and not sub.stop():
-                pass
-        hard = descent.iterations >= self.max_iterations and descent.gap > 2 * tol
-        return SolverResult(descent.beta, descent.iterations, hard)
+            while descent.advance(sub.matrix, tol, self.max_iterations):
+                if sub.stop():
+                    return SolverResult(descent.beta, descent.iterations)
+        return SolverResult(descent.beta, descent.iterations, hard=descent.gap > 2 * tol)

@@ -52,4 +52,8 @@ class NPA:
         while True:
             hulls.advance(tol, min(budget, hulls.iterations + 1 + _SLICE // len(sub.beta)))
             if not hulls.gap > tol or hulls.iterations == budget or sub.stop():
-                return SolverResult(hulls.beta(), hulls.iterations, hulls.iterations == budget and hulls.gap > 2 * tol)
+                break
+        beta = hulls.beta()
+        if _steps.is_uphill(sub.matrix, sub.f, sub.beta, beta):  # the block is too ill-conditioned for its precision
+            return SolverResult(sub.beta.copy(), hulls.iterations, hard=True)
+        return SolverResult(beta, hulls.iterations, hard=hulls.iterations == budget and hulls.gap > 2 * tol)
