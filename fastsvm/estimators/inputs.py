@@ -1,0 +1,58 @@
+"""Check X and y without copying or converting them. The kernels find NaN and infinity in a pass of their own."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import validate_data
+
+_AS_GIVEN = {"accept_sparse": "csr", "ensure_all_finite": False}
+
+
+def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
+    """X as an array or CSR, and y as a vector or None. Records the number and names of the features."""
+    _refuse_sparse_precomputed(estimator.kernel, X)
+    if not callable(estimator.kernel):
+        if y is None:
+            return validate_data(estimator, X, None, **_AS_GIVEN), None
+        return validate_data(estimator, X, y, **_AS_GIVEN)
+    vars(estimator).pop("n_features_in_", None)
+    rows = _rows_for_callable(X)
+    validate_data(estimator, X, y, skip_check_array=True, ensure_2d=rows.ndim == 2)
+    if y is not None:
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        check_consistent_length(rows, y)
+    return rows, y
+
+
+def query_data(estimator: Any, X: Any) -> Any:
+    """X as an array or CSR with the features that `estimator` was fitted on."""
+    kernel = estimator.kernel_.name
+    if callable(kernel):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+        return _rows_for_callable(X)
+    # scikit-learn's checks take longer than predicting a row, and have nothing to say about such an array.
+    plain = type(X) is np.ndarray and X.dtype.kind in "fiub" and X.shape[1:] == (estimator.n_features_in_,)
+    if plain and len(X) and not hasattr(estimator, "feature_names_in_"):
+        return X
+    _refuse_sparse_precomputed(kernel, X)
+    return validate_data(estimator, X, reset=False, **_AS_GIVEN)
+
+
+def _refuse_sparse_precomputed(kernel: Any, X: Any) -> None:
+    if isinstance(kernel, str) and kernel == "precomputed" and sparse.issparse(X):
+        raise TypeError("Sparse precomputed kernel matrices cannot be used; pass X.toarray()")
+
+
+def _rows_for_callable(X: Any) -> Any:
+    """Something that an index array cuts into blocks. Strings, graphs or ragged sequences go in an object array."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    try:
+        rows = np.asarray(X)
+    except ValueError:  # ragged
+        rows = np.fromiter(X, dtype=object)
+    if rows.ndim == 0 or len(rows) == 0:
+        raise ValueError(f"X must be a sequence of at least one sample, not {X!r}")
+    return rows.astype(object) if rows.dtype.kind in "US" else rows

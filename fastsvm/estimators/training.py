@@ -1,0 +1,206 @@
+"""Solve the many problems of one fit, under one clock, one callback and one set of threads."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from math import inf
+from threading import Lock
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from fastsvm.decomposition import Progress, Report, solve
+from fastsvm.estimators.formulations import Formulation
+from fastsvm.estimators.progress import ProgressBar
+from fastsvm.kernels import KernelMatrix
+from fastsvm.qp import Solver
+from fastsvm.qp.arrays import Indices, Vector
+
+# Between these numbers of rows, problems run side by side on a thread each. Larger ones keep all threads busy alone;
+# smaller ones spend their time in Python, where threads only queue.
+_SIDE_BY_SIDE = range(200, 5000)
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One problem: ascending `rows` of the kernel matrix, each with its target, weight and earlier coefficient.
+
+    The model's values on the rows `held_out` come back with it.
+    """
+
+    rows: Indices
+    y: Vector
+    weight: Vector
+    start: Vector | None = None
+    held_out: Indices | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    """A task's model: the rows with a non-zero coefficient, those coefficients, and the intercept."""
+
+    support: Indices
+    coef: Vector
+    intercept: float
+    report: Report
+    held_out_values: Vector | None = None
+
+    def coef_on(self, rows: Indices) -> Vector:
+        """The coefficients spread over ascending `rows`, which include the support."""
+        coef = np.zeros(len(rows))
+        coef[np.searchsorted(rows, self.support)] = self.coef
+        return coef
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """How to solve: the options of `solve`, with `max_time` for all problems together and `max_steps` for each."""
+
+    solver: Solver
+    tol: float = 1e-3
+    working_set_size: int | str = "auto"
+    shrinking: bool = True
+    cache_size: float | str = "auto"
+    max_steps: int | None = None
+    max_time: float | None = None
+    callback: Callable[[Progress], Any] | None = None
+
+
+class Trainer:
+    """Fits tasks on one kernel matrix. The caller holds `claim_threads`, and the clock runs from `started`.
+
+    Attributes
+    ----------
+    complaint
+        Why the first problem that did not converge stopped, or "".
+    """
+
+    def __init__(
+        self, kernel: KernelMatrix, settings: Settings, threads: int, started: float, bar: ProgressBar | None = None
+    ) -> None:
+        self.kernel, self.settings, self.threads, self.bar = kernel, settings, threads, bar
+        self.deadline = inf if settings.max_time is None else started + settings.max_time
+        self.stopped = False
+        self.complaint = ""
+
+    def fit(self, formulation: Formulation, task: Task) -> Fit:
+        """Fit one task, with all threads."""
+        return self.fit_all(formulation, [len(task.rows)], lambda _: task)[0]
+
+    def fit_all(self, formulation: Formulation, sizes: Sequence[int], task_at: Callable[[int], Task]) -> list[Fit]:
+        """Fit the tasks `task_at(i)`, which have `sizes[i]` rows and are built only when their turn comes.
+
+        Under `max_time` each gets a share of the time left, so that all are equally far along when it ends. Those
+        that their share cut short resume with what the others left over.
+        """
+        fits: dict[int, Fit] = {}
+        pending = list(range(len(sizes)))
+        lock = Lock()
+
+        def attempt(index: int, lanes: int) -> None:
+            nonlocal rows_left
+            with lock:
+                share, rows_left = min(1.0, lanes * sizes[index] / rows_left), rows_left - sizes[index]
+            now = perf_counter()
+            seconds = share * max(0.0, self.deadline - now)
+            fits[index] = fit = self._fit(formulation, task_at(index), fits.get(index), seconds, self.threads // lanes)
+            if not fit.report.converged and perf_counter() - now >= seconds:
+                pending.append(index)
+
+        while pending:
+            queue, pending = pending, []
+            rows_left = sum(sizes[index] for index in queue)
+            self._dispatch(attempt, queue, sizes)
+            if self.stopped or perf_counter() >= self.deadline:
+                break
+        ordered = [fits[index] for index in range(len(sizes))]
+        self.complaint = self.complaint or next((fit.report.message for fit in ordered if fit.report.message), "")
+        return ordered
+
+    def _dispatch(self, attempt: Callable[[int, int], None], indices: list[int], sizes: Sequence[int]) -> None:
+        # The user's own functions are called from the user's thread, in a repeatable order.
+        serial = self.threads == 1 or self.settings.callback is not None or callable(self.kernel.definition.name)
+        shared = [] if serial else [index for index in indices if sizes[index] in _SIDE_BY_SIDE]
+        if len(shared) > 1:
+            self._side_by_side(attempt, deque(sorted(shared, key=lambda index: -sizes[index])))
+            indices = [index for index in indices if sizes[index] not in _SIDE_BY_SIDE]
+        for index in indices:
+            attempt(index, 1)
+
+    def _side_by_side(self, attempt: Callable[[int, int], None], queue: deque[int]) -> None:
+        lanes, lock = min(self.threads, len(queue)), Lock()
+
+        def abandon() -> None:
+            self.stopped = True
+            with lock:
+                queue.clear()
+
+        def work() -> None:
+            try:
+                while True:
+                    with lock:
+                        if not queue:
+                            return
+                        index = queue.popleft()
+                    attempt(index, lanes)
+            except BaseException:
+                abandon()
+                raise
+
+        with ThreadPoolExecutor(lanes - 1) as pool:
+            try:
+                others = [pool.submit(work) for _ in range(lanes - 1)]
+                work()
+                for other in others:
+                    other.result()
+            except BaseException:  # Ctrl-C reaches only this thread
+                abandon()
+                raise
+
+    def _fit(self, formulation: Formulation, task: Task, earlier: Fit | None, seconds: float, threads: int) -> Fit:
+        settings, rows = self.settings, task.rows
+        kernel = self.kernel if len(rows) == self.kernel.shape[0] else self.kernel.subset(rows)
+        problem = formulation.problem(kernel, task.y, task.weight)
+        tol = formulation.tolerance(problem, settings.tol)
+        start, steps = (task.start, 0) if earlier is None else (earlier.coef_on(rows), earlier.report.steps)
+        show = None if self.bar is None else self.bar.follow(tol)
+
+        def after_step(progress: Progress) -> bool:
+            if show is not None:
+                show(progress)
+            if settings.callback is not None and settings.callback(progress):
+                self.stopped = True
+            return self.stopped
+
+        solution = solve(
+            problem,
+            settings.solver,
+            tol=tol,
+            working_set_size=settings.working_set_size,
+            start=None if start is None else formulation.start(problem, start),
+            shrinking=settings.shrinking,
+            cache_size=settings.cache_size,
+            max_steps=None if settings.max_steps is None else settings.max_steps - steps,
+            max_time=None if seconds == inf else seconds,
+            n_jobs=threads,
+            callback=None if show is None and settings.callback is None else after_step,
+            stop=lambda: self.stopped,
+            warn=False,
+        )
+        if show is not None and solution.report.converged:
+            show(None)
+        coef, intercept = formulation.model(problem, solution, tol)
+        used = coef.nonzero()[0]
+        support, coef, values = rows[used], coef[used], None
+        if task.held_out is not None:
+            values = self.kernel.engine.apply(task.held_out, support, coef, np.float64, threads) + intercept
+        report = solution.report if earlier is None else _resumed(earlier.report, solution.report)
+        return Fit(support, coef, float(intercept), report, values)
+
+
+def _resumed(first: Report, second: Report) -> Report:
+    """The work of both attempts, with the outcome of the second."""
+    both = Report.combine([first, second])
+    return replace(both, converged=second.converged, gap=second.gap, objective=second.objective, message=second.message)
