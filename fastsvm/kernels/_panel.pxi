@@ -7,19 +7,52 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+# Left to itself, a compiler keeps the sums in registers for some instruction sets and not for others.
 cdef extern from *:
     """
-    /* Bytes of a line whose sums, for six rows, fit in the vector registers. */
     #if defined(__AVX512F__)
-    #define STRIP 256
-    #elif defined(__AVX2__) || defined(__aarch64__)
-    #define STRIP 64
+    #define VECTOR 64
+    #elif defined(__AVX2__)
+    #define VECTOR 32
     #else
-    #define STRIP 32
+    #define VECTOR 16
     #endif
+    /* How many vectors of sums fit in the registers for each of six rows. */
+    #if defined(__AVX512F__) || defined(__aarch64__)
+    #define STRIP 4
+    #else
+    #define STRIP 2
+    #endif
+
+    #if defined(__GNUC__)
+    typedef float floats __attribute__((vector_size(VECTOR), may_alias));
+    typedef double doubles __attribute__((vector_size(VECTOR), may_alias));
+    typedef long long bits __attribute__((vector_size(VECTOR)));
+    #define SPLAT(type, x) ((x) - (type){0})
+    #define UNSIGNED(type, v, minus_zero) ((type)((bits)(v) & ~(bits)SPLAT(type, minus_zero)))
+    #else
+    typedef float floats;
+    typedef double doubles;
+    #define SPLAT(type, x) (x)
+    #define UNSIGNED(type, v, minus_zero) ((type)fabs(v))
+    #endif
+    #define splat_floats(x) SPLAT(floats, (float)(x))
+    #define splat_doubles(x) SPLAT(doubles, (double)(x))
+    #define abs_floats(v) UNSIGNED(floats, v, -0.0f)
+    #define abs_doubles(v) UNSIGNED(doubles, v, -0.0)
     """
     enum:
         STRIP
+    ctypedef float floats
+    ctypedef double doubles
+    floats splat_floats(float) nogil
+    doubles splat_doubles(double) nogil
+    floats abs_floats(floats) nogil
+    doubles abs_doubles(doubles) nogil
+
+ctypedef fused vector:
+    floats
+    doubles
 
 cdef enum:
     LINE = 256  # bytes in a line of a full panel
@@ -35,7 +68,9 @@ ctypedef fused line:
     Wide
     Narrow
 
-# How two values of one feature enter the sum; again types, one compiled loop each.
+# How two values of one feature enter the sum: the numbers of Term in geometry.py, and a type for each.
+cdef enum:
+    PRODUCT, OVERLAP, ABSOLUTE, SQUARE
 ctypedef char* Product
 ctypedef short* Overlap
 ctypedef int* Absolute
@@ -55,15 +90,30 @@ cdef struct Rows:
     Py_ssize_t count, width
 
 
-cdef inline real add_term(term kind, real total, real x, real z) noexcept nogil:
+cdef inline vector splat(stored x, const vector* kind) noexcept nogil:
+    if vector is floats:
+        return splat_floats(x)
+    else:
+        return splat_doubles(x)
+
+
+cdef inline vector absolute(vector v) noexcept nogil:
+    if vector is floats:
+        return abs_floats(v)
+    else:
+        return abs_doubles(v)
+
+
+cdef inline vector add_term(term kind, vector total, vector x, vector z) noexcept nogil:
+    cdef vector difference = x - z
     if term is Product:
         return total + x * z
     elif term is Overlap:  # |x - z| = |x| + |z| - overlap, and the overlap is 0 where either value is
-        return total + (magnitude(x) + magnitude(z) - magnitude(x - z))
+        return total + (absolute[vector](x) + absolute[vector](z) - absolute[vector](difference))
     elif term is Absolute:
-        return total - magnitude(x - z)
+        return total - absolute[vector](difference)
     else:
-        return total - (x - z) * (x - z) * <real>0.5
+        return total - difference * difference * splat[float, vector](0.5, NULL)
 
 
 cdef inline void pack(line* shape, const stored* values, const Rows* rows, Py_ssize_t first, Py_ssize_t count,
@@ -101,46 +151,53 @@ cdef inline void release_slots(const Rows* rows, Py_ssize_t first, Py_ssize_t co
             slots[rows.features[k]] = 0
 
 
-cdef void dense_sums(line* shape, term kind, const stored* values, const Py_ssize_t* group, Py_ssize_t width,
-                     const real* panel, real* tile) noexcept nogil:
+cdef inline void dense_sums(line* shape, term kind, const stored* values, const Py_ssize_t* group, Py_ssize_t width,
+                            const vector* panel, vector* tile) noexcept nogil:
     """tile[r, lane] = the sum over features of the terms of row group[r] and the panel's row `lane`."""
-    cdef Py_ssize_t lanes = sizeof(line) // sizeof(real), span = min(<size_t>STRIP, sizeof(line)) // sizeof(real)
-    cdef Py_ssize_t strip, k, lane
-    cdef real[LANES] s0, s1, s2, s3, s4, s5
-    cdef real x0, x1, x2, x3, x4, x5, z
-    cdef const real* part
-    for strip in range(lanes // span):
-        for lane in range(span):
-            s0[lane] = s1[lane] = s2[lane] = s3[lane] = s4[lane] = s5[lane] = 0
+    cdef Py_ssize_t length = sizeof(line) // sizeof(vector), span = min(<Py_ssize_t>STRIP, length), strip, k, r, v
+    cdef vector[GROUP * 4] sums
+    cdef vector x
+    for strip in range(length // span):
+        for r in range(GROUP):
+            for v in range(span):
+                sums[4 * r + v] = splat[float, vector](0, NULL)
         for k in range(width):
-            x0, x1 = <real>values[group[0] * width + k], <real>values[group[1] * width + k]
-            x2, x3 = <real>values[group[2] * width + k], <real>values[group[3] * width + k]
-            x4, x5 = <real>values[group[4] * width + k], <real>values[group[5] * width + k]
-            part = panel + k * lanes + strip * span
-            for lane in range(span):
-                z = part[lane]
-                s0[lane], s1[lane] = add_term(kind, s0[lane], x0, z), add_term(kind, s1[lane], x1, z)
-                s2[lane], s3[lane] = add_term(kind, s2[lane], x2, z), add_term(kind, s3[lane], x3, z)
-                s4[lane], s5[lane] = add_term(kind, s4[lane], x4, z), add_term(kind, s5[lane], x5, z)
-        for lane in range(span):
-            k = strip * span + lane
-            tile[k], tile[lanes + k], tile[2 * lanes + k] = s0[lane], s1[lane], s2[lane]
-            tile[3 * lanes + k], tile[4 * lanes + k], tile[5 * lanes + k] = s3[lane], s4[lane], s5[lane]
+            for r in range(GROUP):
+                x = splat[stored, vector](values[group[r] * width + k], NULL)
+                for v in range(span):
+                    sums[4 * r + v] = add_term[term, vector](kind, sums[4 * r + v], x, panel[k * length + strip * span + v])
+        for r in range(GROUP):
+            for v in range(span):
+                tile[r * length + strip * span + v] = sums[4 * r + v]
 
 
-cdef void sparse_sums(line* shape, term kind, const stored* values, const Py_ssize_t* group, const Rows* rows,
-                      const real* panel, const int32_t* slots, real* tile) noexcept nogil:
+cdef inline void sparse_sums(line* shape, term kind, const stored* values, const Py_ssize_t* group, const Rows* rows,
+                             const vector* panel, const int32_t* slots, vector* tile) noexcept nogil:
     """As `dense_sums`, over the non-zero features of the streamed rows."""
-    cdef Py_ssize_t lanes = sizeof(line) // sizeof(real), r, k, lane
-    cdef real[LANES] sums
-    cdef real x
-    cdef const real* part
+    cdef Py_ssize_t length = sizeof(line) // sizeof(vector), r, k, v
+    cdef vector[LANES] sums
+    cdef vector x
+    cdef const vector* part
     for r in range(GROUP):
-        for lane in range(lanes):
-            sums[lane] = 0
+        for v in range(length):
+            sums[v] = splat[float, vector](0, NULL)
         for k in range(rows.starts[group[r]], rows.starts[group[r] + 1]):
-            x, part = <real>values[k], panel + slots[rows.features[k]] * lanes
-            for lane in range(lanes):
-                sums[lane] = add_term(kind, sums[lane], x, part[lane])
-        for lane in range(lanes):
-            tile[r * lanes + lane] = sums[lane]
+            x, part = splat[stored, vector](values[k], NULL), panel + slots[rows.features[k]] * length
+            for v in range(length):
+                sums[v] = add_term[term, vector](kind, sums[v], x, part[v])
+        for v in range(length):
+            tile[r * length + v] = sums[v]
+
+
+cdef inline void tile_sums(line* shape, int kind, const stored* values, const Py_ssize_t* group, const Rows* rows,
+                           const vector* panel, const int32_t* slots, vector* tile) noexcept nogil:
+    if rows.starts != NULL and kind == PRODUCT:
+        sparse_sums[line, Product, stored, vector](shape, NULL, values, group, rows, panel, slots, tile)
+    elif rows.starts != NULL:
+        sparse_sums[line, Overlap, stored, vector](shape, NULL, values, group, rows, panel, slots, tile)
+    elif kind == PRODUCT:
+        dense_sums[line, Product, stored, vector](shape, NULL, values, group, rows.width, panel, tile)
+    elif kind == ABSOLUTE:
+        dense_sums[line, Absolute, stored, vector](shape, NULL, values, group, rows.width, panel, tile)
+    else:
+        dense_sums[line, Square, stored, vector](shape, NULL, values, group, rows.width, panel, tile)

@@ -69,7 +69,7 @@ def norms(const real[::1] values, const int64_t[::1] starts, Py_ssize_t count, P
           int threads):
     """Each row's sum of absolute values, or half its sum of squares."""
     cdef double[::1] out = np.empty(count)
-    cdef const int64_t* first = NULL if starts is None else &starts[0]
+    cdef const int64_t* first = NULL if starts is None else <int64_t*>&starts[0]
     cdef Py_ssize_t i, k, begin, end
     cdef double total
     for i in prange(count, nogil=True, num_threads=team(values.shape[0], threads)):
@@ -85,7 +85,7 @@ def linear_apply(const real[::1] values, const int64_t[::1] starts, const int32_
                  const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns, const double[::1] weights, int threads):
     """X[rows] @ (X[columns].T @ weights), without gathering either set of rows."""
     cdef double[::1] normal = np.zeros(width), out = np.empty(rows.shape[0])
-    cdef const int64_t* first = NULL if starts is None else &starts[0]
+    cdef const int64_t* first = NULL if starts is None else <int64_t*>&starts[0]
     cdef Py_ssize_t i, k, begin, end
     cdef double total
     with nogil:

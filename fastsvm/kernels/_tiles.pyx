@@ -20,9 +20,7 @@ ctypedef fused stored:
 include "fastsvm/kernels/_functions.pxi"
 include "fastsvm/kernels/_panel.pxi"
 
-# The same numbers as Term and Finish in geometry.py.
-cdef enum:
-    PRODUCT, OVERLAP, ABSOLUTE, SQUARE
+# The numbers of Finish in geometry.py.
 cdef enum:
     EXPONENTIAL, POWER, TANH, TANIMOTO
 
@@ -82,21 +80,6 @@ cdef inline void finish(line* shape, const Job* job, const Py_ssize_t* group, co
                     base[k] *= base[k]
 
 
-cdef inline void fill_tile(line* shape, const Job* job, const stored* values, const Py_ssize_t* group,
-                           const real* panel, const real* norms, const int32_t* slots, real* tile) noexcept nogil:
-    if job.streamed.starts != NULL and job.term == PRODUCT:
-        sparse_sums(shape, <Product>NULL, values, group, &job.streamed, panel, slots, tile)
-    elif job.streamed.starts != NULL:
-        sparse_sums(shape, <Overlap>NULL, values, group, &job.streamed, panel, slots, tile)
-    elif job.term == PRODUCT:
-        dense_sums(shape, <Product>NULL, values, group, job.streamed.width, panel, tile)
-    elif job.term == ABSOLUTE:
-        dense_sums(shape, <Absolute>NULL, values, group, job.streamed.width, panel, tile)
-    else:
-        dense_sums(shape, <Square>NULL, values, group, job.streamed.width, panel, tile)
-    finish(shape, job, group, norms, tile)
-
-
 cdef void sweep(line* shape, const Job* job, const stored* values, Py_ssize_t first, Py_ssize_t count, real* scratch,
                 int32_t* slots) noexcept nogil:
     """Pack `count` rows from `first` on, and stream all the other rows past them."""
@@ -116,13 +99,17 @@ cdef void sweep(line* shape, const Job* job, const stored* values, Py_ssize_t fi
     else:
         pack(shape, <const double*>job.packed.values, &job.packed, first, count, panel, norms, slots)
     memset(sums, 0, job.outputs * lanes * sizeof(double))
-    memset(partial, 0, sizeof(line))
+    memset(partial, 0, sizeof(partial))
 
     for step in range((total + GROUP - 1) // GROUP):
         start = step * GROUP
         for r in range(GROUP):
             group[r] = job.streamed.chosen[min(start + r, total - 1)]
-        fill_tile(shape, job, values, group, panel, norms, slots, tile)
+        if real is float:
+            tile_sums[line, stored, floats](shape, job.term, values, group, &job.streamed, <floats*>panel, slots, <floats*>tile)
+        else:
+            tile_sums[line, stored, doubles](shape, job.term, values, group, &job.streamed, <doubles*>panel, slots, <doubles*>tile)
+        finish(shape, job, group, norms, tile)
 
         if job.block != NULL:
             for r in range(min(<Py_ssize_t>GROUP, total - start)):

@@ -133,6 +133,7 @@ def prepare(kernel: Kernel, X: Any, threads: int) -> tuple[Geometry, Points]:
 def _medians(sample: Any) -> Vector | None:
     """A centre for distances. Unlike the mean it ignores a wild row, and it leaves a mostly constant column zero."""
     centre = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    centre[(sample == 0).sum(axis=0) > 2 * (sample == centre).sum(axis=0)] = 0  # zeros are worth more than a centre
     return centre if centre.any() else None
 
 

@@ -1,0 +1,55 @@
+"""The float64 check that keeps the promise about `tol`.
+
+The descent's f carries rounding errors, mostly from float32. Each variable has a bound on its error. Those
+whose f could, within that bound, be one of the two that make the gap are recomputed from scratch in float64;
+the others, far from the margin, are spared.
+"""
+
+import numpy as np
+
+from fastsvm.decomposition.level import FALLS, RISES, Level, widest
+from fastsvm.decomposition.products import Products
+from fastsvm.qp.arrays import Indices, Vector
+
+_NEGLIGIBLE = 1e-6  # an error bound below this share of tol is that of float64 itself
+
+
+class Certificate:
+    def __init__(self, level: Level, p: Vector, products: Products, tol: float) -> None:
+        self.level, self.p, self.products, self.tol = level, p, products, tol
+        self.checked: Vector | float = 0.0  # β at the last check
+        self.error: Vector | None = None
+
+    def gap(self) -> float:
+        """Correct f where it matters, and return the gap as float64 computes it."""
+        level, products = self.level, self.products
+        growth = products.take_error(float(np.abs(level.beta - self.checked).sum()))
+        self.checked = level.beta.copy()
+        if self.error is None and growth * products.worst_roundoff < _NEGLIGIBLE * self.tol:
+            return widest(level.ends(products.threads))
+        self.error = growth * products.engine.roundoff[level.rows] + (0.0 if self.error is None else self.error)
+        while True:
+            ends = level.ends(products.threads)
+            suspects = self._suspects(ends, self.error)
+            if not len(suspects):
+                return widest(ends)
+            if not self._recompute(suspects, self.error):
+                self._recompute(self.error.nonzero()[0], self.error)
+
+    def _suspects(self, ends: list[tuple[float, float]], error: Vector) -> Indices:
+        level, doubtful = self.level, ~np.isfinite(self.level.f)
+        for group, (top, bottom) in zip(level.groups, ends, strict=True):
+            excess = max(0.0, top - bottom - self.tol) / 2  # the descent will go on until the ends have moved in
+            f, state = level.f[group], level.state[group]
+            doubtful[group] |= (state & RISES > 0) & (f >= top - excess - error[group])
+            doubtful[group] |= (state & FALLS > 0) & (f <= bottom + excess + error[group])
+            doubtful[group] |= (state == RISES | FALLS) & (error[group] > self.tol / 16)
+        return (doubtful & (error > 0)).nonzero()[0]
+
+    def _recompute(self, members: Indices, error: Vector) -> bool:
+        """Make f exact on `members`. Return whether the errors found there were well within their bounds."""
+        exact = self.p[members] - self.level.product(members, self.products.exact)
+        noise = 1e-13 * (np.abs(exact) + np.abs(self.p[members]))
+        as_expected = (np.abs(exact - self.level.f[members]) <= error[members] / 2 + noise).all()
+        self.level.f[members], error[members] = exact, 0.0
+        return bool(as_expected)

@@ -1,0 +1,62 @@
+"""The engine as one fit uses it: in its current precision, on its threads, with the work counted."""
+
+import numpy as np
+
+from fastsvm.decomposition.level import Level
+from fastsvm.decomposition.meter import Meter
+from fastsvm.kernels.data import OVERFLOW
+from fastsvm.kernels.errors import sum_error
+from fastsvm.qp import Engine
+from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
+
+_SINGLE_ROUNDOFF = 1e5  # beyond this, float32 kernel values are off by about 1%
+_UNBOUNDED = 1e60  # a squared step that only a problem without a minimum takes
+
+
+class Products:
+    def __init__(self, engine: Engine, threads: int, meter: Meter) -> None:
+        self.engine, self.threads, self.meter = engine, threads, meter
+        self.worst_roundoff = float(engine.roundoff.max())
+        self.precision: Precision = np.float32 if self.worst_roundoff < _SINGLE_ROUNDOFF else np.float64
+        self._squares = {np.float32: 0.0, np.float64: 0.0}  # of the weights applied since the last `take_error`
+
+    def block(self, level: Level, members: Indices, precision: Precision) -> Matrix:
+        """K + D among `members`, starting at a cache line."""
+        size, dtype = len(members), np.dtype(precision if self.precision is np.float32 else np.float64)
+        memory = np.empty(size * size * dtype.itemsize + 64, np.uint8)
+        matrix: Matrix = np.ndarray((size, size), dtype, memory, -memory.ctypes.data % 64)
+        rows = level.rows[members]
+        self.engine.block(rows, rows, matrix, self.threads)
+        if level.diagonal is not None:
+            matrix.reshape(-1)[:: size + 1] += level.diagonal[members]
+        self.meter.kernel_evaluations += size * size
+        return matrix
+
+    def apply(self, rows: Indices, columns: Indices, weights: Vector, precision: Precision | None = None) -> Vector:
+        """A change to K·β, whose rounding errors stay in f."""
+        precision = precision or self.precision
+        self._squares[precision] += float(np.vdot(weights, weights))
+        if not self.engine.definite and self._squares[precision] > _UNBOUNDED:
+            raise ValueError("the problem has no minimum: the kernel is indefinite and the variables are unbounded")
+        return self._product(rows, columns, weights, precision)
+
+    def exact(self, rows: Indices, columns: Indices, weights: Vector) -> Vector:
+        """K·β in float64."""
+        product = self._product(rows, columns, weights, np.float64)
+        if not np.isfinite(product).all():
+            raise ValueError(OVERFLOW)
+        return product
+
+    def take_error(self, travelled: float) -> float:
+        """The error that `apply` has left in f since the last call, for a row whose roundoff is 1.
+
+        A kernel value's own error is the same each time that it is computed, so it counts with the net change
+        of β, whose absolute sum is `travelled`.
+        """
+        error = sum(sum_error(dtype, travelled, squares) for dtype, squares in self._squares.items() if squares)
+        self._squares = dict.fromkeys(self._squares, 0.0)
+        return float(error)
+
+    def _product(self, rows: Indices, columns: Indices, weights: Vector, precision: Precision) -> Vector:
+        self.meter.kernel_evaluations += len(rows) * len(columns)
+        return self.engine.apply(rows, columns, weights, precision, self.threads)

@@ -1,0 +1,142 @@
+"""`solve`: from a problem and options to a certified solution."""
+
+import warnings
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastsvm.decomposition.certificate import Certificate
+from fastsvm.decomposition.descent import Descent
+from fastsvm.decomposition.level import Level
+from fastsvm.decomposition.meter import Meter
+from fastsvm.decomposition.pace import Pace
+from fastsvm.decomposition.products import Products
+from fastsvm.decomposition.report import ConvergenceWarning, Progress, Report, Solution
+from fastsvm.kernels import with_column_cache
+from fastsvm.qp import Problem, Solver, get_solver, require_support, solver_name, traits_of
+from fastsvm.qp.arrays import Indices, Vector
+from fastsvm.runtime import claim_threads
+
+_AIM = 0.9  # of tol, so that small rounding errors do not force a second round
+
+
+def solve(
+    problem: Problem,
+    solver: str | Solver = "auto",
+    *,
+    tol: float = 1e-3,
+    working_set_size: int | str = "auto",
+    start: ArrayLike | None = None,
+    shrinking: bool = True,
+    cache_size: float | str = "auto",
+    max_steps: int | None = None,
+    max_time: float | None = None,
+    n_jobs: int | None = None,
+    callback: Callable[[Progress], object] | None = None,
+    stop: Callable[[], bool] | None = None,
+    warn: bool = True,
+) -> Solution:
+    """Solve a `Problem` by decomposition.
+
+    Parameters
+    ----------
+    solver
+        The inner solver: a name from `available_solvers()`, or a callable `(subproblem, tol)`.
+    tol
+        A solution that reports convergence has a KKT gap of at most `tol` on the whole problem, in float64.
+    working_set_size
+        How many variables the solver gets at a time, from 2 up. "auto" follows the solver's traits and progress.
+    start
+        A guess at β. It is clipped to the bounds, and its sums are repaired.
+    shrinking
+        Whether to set aside, for a while, the variables that rest on a bound.
+    cache_size
+        The most megabytes for cached columns. Only costly kernels use the cache.
+    max_steps, max_time
+        Limits in working sets and in seconds. The solution is then feasible, and its gap is still computed.
+    n_jobs
+        Threads. None is every core that the process may use.
+    callback
+        Called with a `Progress` after each step. Returning True ends the fit.
+    stop
+        Polled between steps and inside the built-in solvers. Returning True ends the fit.
+    warn
+        Whether to raise a `ConvergenceWarning` if the gap stays above `tol`.
+    """
+    _check_options(tol, working_set_size, cache_size, max_steps, max_time, callback)
+    name, solver = solver_name(solver), get_solver(solver)
+    traits = traits_of(solver)
+    boxes = not traits.boxes and bool((np.isfinite(problem.high - problem.low) & (problem.low < problem.high)).any())
+    require_support(solver, name, indefinite=not problem.engine.definite, boxes=boxes)
+    pace = Pace(traits, None if isinstance(working_set_size, str) else min(int(working_set_size), problem.size))
+    meter = Meter(max_steps, max_time, callback, stop)
+
+    with claim_threads(n_jobs) as threads:
+        engine = with_column_cache(problem.engine, None if isinstance(cache_size, str) else cache_size)
+        products = Products(engine, threads, meter)
+        level, order = _first_level(problem, start)
+        p = level.f.copy()
+        if level.beta.any():
+            level.f -= level.product(np.arange(level.size), products.apply)
+        meter.lap("update")
+        certificate = Certificate(level, p, products, tol)
+        descent = Descent(solver, name, products, pace, meter, shrinking)
+        best = np.inf
+        for _ in range(20):
+            descent.run(level, _AIM * tol)
+            meter.lap("select")
+            gap = certificate.gap()
+            meter.lap("check")
+            if gap <= tol or meter.must_halt():
+                break
+            if gap > best / 2 or pace.wants_check:
+                products.precision = np.float64
+            best, pace.wants_check = min(best, gap), False
+        objective = -float(np.vdot(level.beta, p + level.f)) / 2
+
+    message = "" if gap <= tol else f"The fit stopped at a gap of {gap:.3g}, above tol={tol:g}, because {meter.halted}."
+    report = Report(
+        gap <= tol, gap, objective, meter.steps, meter.inner_iterations, meter.kernel_evaluations, meter.seconds, name, message
+    )
+    if warn and message:
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    back = slice(None) if order is None else order.argsort()
+    return Solution(level.beta[back], level.f[back], level.offsets(), report)
+
+
+def _first_level(problem: Problem, start: ArrayLike | None) -> tuple[Level, Indices | None]:
+    """All variables at a feasible point, with f = p for now. With two groups they are sorted by group."""
+    beta: Vector = problem.vector(0.0 if start is None else start, "start")
+    if start is not None and not np.isfinite(beta).all():
+        raise ValueError("start contains NaN or infinity")
+    beta = np.minimum(np.maximum(beta, problem.low), problem.high)
+    rows = np.arange(problem.size) if problem.rows is None else problem.rows
+    level = Level(rows, problem.rows is not None, 0, problem.p.copy(), beta, problem.low, problem.high, problem.diagonal)
+    order = None
+    if problem.groups is not None:
+        order = problem.groups.argsort(kind="stable")
+        level = level.part(order)
+        level.set_split(problem.size - int(problem.groups.sum()))
+    level.restore_sums(problem.totals)
+    return level, order
+
+
+def _check_options(tol: Any, size: Any, cache_size: Any, max_steps: Any, max_time: Any, callback: Any) -> None:
+    def at_least(value: Any, least: int, kind: type = Real) -> bool:
+        return isinstance(value, (int, kind)) and value >= least
+
+    if not (at_least(tol, 0) and 0 < tol < np.inf):
+        raise ValueError(f"tol must be a positive number, not {tol!r}")
+    if not (size == "auto" or at_least(size, 2, Integral)):
+        raise ValueError(f"working_set_size must be 'auto' or an integer of at least 2, not {size!r}")
+    if not (cache_size == "auto" or at_least(cache_size, 0)):
+        raise ValueError(f"cache_size must be 'auto' or a number of megabytes, not {cache_size!r}")
+    if not (max_steps is None or at_least(max_steps, 0, Integral)):
+        raise ValueError(f"max_steps must be None or a non-negative integer, not {max_steps!r}")
+    if not (max_time is None or at_least(max_time, 0)):
+        raise ValueError(f"max_time must be None or a non-negative number of seconds, not {max_time!r}")
+    if not (callback is None or callable(callback)):
+        raise ValueError(f"callback must be None or a callable, not {callback!r}")
