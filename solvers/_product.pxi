@@ -3,8 +3,8 @@
 from cython cimport floating
 from scipy.linalg.cython_blas cimport daxpy, dsymv, saxpy, ssymv
 
-# The product is summed column by column while at most this share of the vector is non-zero.
-cdef double FEW = 0.4
+# The product is summed column by column while at most this share of the vector is non-zero: symv reads half the block.
+cdef double FEW = 0.5
 
 
 cdef Py_ssize_t multiply(const floating[:, ::1] matrix, const double *vector, floating *product,

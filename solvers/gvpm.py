@@ -18,7 +18,8 @@ from fastsvm.qp import SolverResult, SolverTraits, Subproblem
 from fastsvm.runtime import load_variant, threaded_blas
 
 _steps = load_variant("fastsvm.solvers._gvpm")
-_THREADED_FROM = 1024  # on smaller blocks, waking BLAS's threads costs more than they save
+# BLAS's threads spin on after a product and hold up the loop's OpenMP threads. Smaller blocks do not repay that.
+_THREADED_FROM = 4096
 
 
 @dataclass(frozen=True)
@@ -28,21 +29,23 @@ class GVPM:
     Parameters
     ----------
     max_iterations
-        The most iterations on one block.
+        The most iterations on one block. Default: its number of variables, but at least 2,000.
     min_on_rule, max_on_rule
         A steplength rule is kept for at least and at most this many iterations.
     """
 
-    max_iterations: int = 2000
+    max_iterations: int | None = None
     min_on_rule: int = 3
     max_on_rule: int = 10
 
     name: ClassVar[str] = "gvpm"
-    traits: ClassVar[SolverTraits] = SolverTraits(512, 2048, np.float32, two_groups=True)
+    traits: ClassVar[SolverTraits] = SolverTraits(256, None, np.float32, two_groups=True)
 
     def __post_init__(self) -> None:
         for option in ("max_iterations", "min_on_rule", "max_on_rule"):
             value = getattr(self, option)
+            if value is None and option == "max_iterations":
+                continue
             if not isinstance(value, Integral) or int(value) < 1:
                 raise ValueError(f"{option} must be a positive integer, not {value!r}")
         if self.min_on_rule > self.max_on_rule:
@@ -51,8 +54,9 @@ class GVPM:
     def __call__(self, sub: Subproblem, tol: float) -> SolverResult:
         """Lower the block's objective until its gap is at most `tol`, or the iterations are used up."""
         descent = _steps.Descent(sub, self.min_on_rule, self.max_on_rule)
+        limit = self.max_iterations or max(2000, len(sub.beta))
         with threaded_blas(sub.threads if len(sub.beta) >= _THREADED_FROM else 1):
-            while descent.advance(sub.matrix, tol, self.max_iterations):
+            while descent.advance(sub.matrix, tol, limit):
                 if sub.stop():
                     return SolverResult(descent.beta, descent.iterations)
         return SolverResult(descent.beta, descent.iterations, hard=descent.gap > 2 * tol)

@@ -40,7 +40,7 @@ class NPA:
     sweeps: float = 100
 
     name: ClassVar[str] = "npa"
-    traits: ClassVar[SolverTraits] = SolverTraits(512, 4096, np.float32, indefinite=False, boxes=False)
+    traits: ClassVar[SolverTraits] = SolverTraits(512, None, np.float32, indefinite=False, boxes=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.sweeps < np.inf:

@@ -120,7 +120,8 @@ def test_stop_ends_a_long_solve_without_calling_it_hard():
     assert not result.hard
 
 
-def test_a_large_block_is_solved_on_threads_without_a_copy():
+def test_a_large_block_is_solved_on_threads_without_a_copy(monkeypatch):
+    monkeypatch.setattr("fastsvm.solvers.gvpm._THREADED_FROM", 1000)
     with claim_threads(None) as threads:
         sub = replace(block(1500, 0.1, np.float32), threads=threads)
         tracemalloc.start()
