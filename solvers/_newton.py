@@ -16,7 +16,7 @@ from fastsvm.qp.arrays import Indices, Matrix, Vector
 
 EPSILON = float(np.finfo(np.float64).eps)
 _PANEL = 64  # rows of A that are read at a time
-_PLAIN = 300  # up to this size, looking for structure costs more than it saves
+PLAIN = 300  # up to this size, looking for structure costs more than it saves
 _STIFF = 1e6  # eliminating a variable loses a factor of about w·Aᵢᵢ in accuracy
 
 Inverse = Callable[[Vector], Vector]
@@ -28,9 +28,12 @@ class Interrupted(Exception):
 
 
 class Newton:
-    """One block's products and factorisations. `members` has a row of 0 and 1 for each group."""
+    """One block's products and factorisations.
 
-    def __init__(self, matrix: Matrix, members: Vector, stop: Callable[[], bool]) -> None:
+    `members` has a row of 0 and 1 for each group. `allowed` is how much of each diagonal entry L·Lᵀ may leave out.
+    """
+
+    def __init__(self, matrix: Matrix, members: Vector, allowed: Vector, stop: Callable[[], bool]) -> None:
         self.matrix, self.members, self.stop = np.ascontiguousarray(matrix, dtype=np.float64), members, stop
         size = len(matrix)
         diagonal = np.abs(self.matrix.diagonal())
@@ -39,9 +42,10 @@ class Newton:
         self.ridge = 2 * float(np.finfo(matrix.dtype).eps) * size**0.5
         self.rows = self.twin = np.arange(size)
         self.factor: Matrix | None = None
-        if size > _PLAIN:
+        self.omitted = np.zeros(size)  # the diagonal of A − L·Lᵀ
+        if size > PLAIN:
             self.rows, self.twin = self._distinct_rows()
-            self.factor = self._low_rank_factor()
+            self.factor = self._low_rank_factor(allowed)
 
     def times(self, vector: Vector) -> Vector:
         """A·vector."""
@@ -80,13 +84,15 @@ class Newton:
         first[order] = order[np.r_[True, ~same]][np.r_[0, np.cumsum(~same)]]
         return np.unique(first, return_inverse=True)
 
-    def _low_rank_factor(self) -> Matrix | None:
+    def _low_rank_factor(self, allowed: Vector) -> Matrix | None:
         """Lᵀ for the distinct rows, by a pivoted Cholesky that reads only its pivots' rows. None if too long to pay."""
         rows, limit = self.rows, len(self.rows) // 3
-        root = np.sqrt(np.maximum(self.diagonal[rows], 1e-300))  # pivots are relative, or one wild row hides the rest
+        negligible = np.full(len(rows), np.inf)
+        np.minimum.at(negligible, self.twin, 4 * self.ridge * self.diagonal + allowed)
+        root = np.sqrt(negligible)  # each pivot's own unit, or one wild row would hide the rest
         left = self.matrix[rows, rows] / root**2
         factor, rank = np.empty((limit + _PANEL, len(rows))), 0
-        while (largest := left.max()) > 4 * self.ridge:
+        while (largest := left.max()) > 1:
             if rank > limit:
                 return None
             self._poll()
@@ -95,7 +101,7 @@ class Newton:
             if rank:
                 panel = blas.dgemm(-1.0, factor[:rank].T, factor[:rank, picks], 1.0, panel, overwrite_c=True)
             # A pivot far below the largest one left would magnify rounding.
-            corner, order, found, _ = lapack.dpstrf(panel[picks], tol=max(largest / 100, 4 * self.ridge), lower=True)
+            corner, order, found, _ = lapack.dpstrf(panel[picks], tol=max(largest / 100, 1), lower=True)
             left[picks[0]] = min(left[picks[0]], panel[picks[0], 0])
             if found:
                 chosen = order[:found] - 1
@@ -104,6 +110,7 @@ class Newton:
                 left -= np.einsum("ki,ki->i", new, new)
                 left[picks[chosen]] = 0
                 rank += found
+        self.omitted = np.maximum(left, 0) * root**2
         return factor[:rank] * root if rank else np.zeros((1, len(rows)))
 
     def _invert(self, weight: Vector) -> Inverse:
@@ -111,7 +118,7 @@ class Newton:
         twin = self.twin
         while True:
             self._poll()
-            damped = weight / (1 + self.ridge * self.diagonal * weight)
+            damped = weight / (1 + (self.ridge * self.diagonal) * weight)
             total = np.bincount(twin, damped)
             try:
                 inverse = self._invert_dense(total) if self.factor is None else self._invert_through(self.factor, total)
@@ -151,27 +158,30 @@ class Newton:
 
     def _invert_through(self, factor: Matrix, weight: Vector) -> Inverse:
         """With N eliminated and K kept: M = I + L_Nᵀ·W·L_N, and the Schur complement is L_K·M⁻¹·L_Kᵀ + 1/w_K."""
+        weight = weight / (1 + self.omitted * weight)
         stiffness = weight * self.diagonal[self.rows]
-        kept = np.argsort(-stiffness, kind="stable")[: min(2 * len(factor) + 2, np.count_nonzero(stiffness > _STIFF))]
+        count = np.clip(np.count_nonzero(stiffness > _STIFF), 1, 2 * len(factor))
+        kept = np.argsort(-stiffness, kind="stable")[:count]
         rest = weight.copy()
         rest[kept] = 0
         core = blas.dsyrk(1.0, (factor * np.sqrt(rest)).T, trans=True, lower=True)
         solve_core = _cholesky(core, 1.0)
-        solve_kept: Inverse = np.copy
-        if len(kept):
-            half = blas.dtrsm(1.0, core, factor[:, kept], lower=True)
-            solve_kept = _cholesky(blas.dsyrk(1.0, half, trans=True, lower=True), 1 / weight[kept])
+        own = factor[:, kept]
+        half = blas.dtrsm(1.0, core, own, lower=True)
+        solve_kept = _cholesky(blas.dsyrk(1.0, half, trans=True, lower=True), 1 / np.maximum(weight[kept], 1e-300))
 
-        def response(step: Vector) -> Vector:
-            return blas.dgemv(1.0, factor.T, solve_core(blas.dgemv(1.0, factor.T, step, trans=True)))
+        def eliminate(right: Vector, load: Vector) -> tuple[Vector, Vector]:
+            """Solve x/w + L·y = right and y − Lᵀx = load − L_Nᵀ·W·right."""
+            step_kept = solve_kept(right[kept] - blas.dgemv(1.0, own, solve_core(load), trans=True))
+            image = solve_core(load + blas.dgemv(1.0, own, step_kept))
+            step = rest * (right - blas.dgemv(1.0, factor.T, image))
+            step[kept] = step_kept
+            return step, image
 
         def inverse(right: Vector) -> Vector:
-            step = rest * right
-            if len(kept):
-                step[kept] = solve_kept((right - response(step))[kept])
-            others = rest * (right - response(step))
-            others[kept] = step[kept]
-            return others
+            step, image = eliminate(right, blas.dgemv(1.0, factor.T, rest * right, trans=True))
+            # With more free variables than are kept, rounding spoils Lᵀx = y. One refinement restores it.
+            return step + eliminate(0 * right, blas.dgemv(1.0, factor.T, step, trans=True) - image)[0]
 
         return inverse
 

@@ -5,8 +5,10 @@ S. Mehrotra, "On the implementation of a primal-dual interior point method", SIA
 Each finite bound has a slack t > 0 and a multiplier z > 0. An iteration factorises A + diag(Σ z/t) once, and solves
 with it for a predictor, which aims at t·z = 0, and for a corrector, which keeps the products near their mean.
 The predictor also tells which bounds are active: those whose slack it shrinks faster than their multiplier. When the
-other multipliers are down to `tol`, the crossover puts these variables on their bounds and corrects the free ones by
+other multipliers are near `tol`, the crossover puts these variables on their bounds and corrects the free ones by
 Newton steps. If the gap is still too large, the iteration goes on.
+
+The Newton systems are approximate in several ways, but residuals and gaps always come from the block itself.
 """
 
 from contextlib import suppress
@@ -14,17 +16,18 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastsvm.qp import SolverResult, SolverTraits, Subproblem
 from fastsvm.qp._box import restore_sum
 from fastsvm.qp.arrays import Vector
 from fastsvm.runtime import threaded_blas
 
-from ._newton import EPSILON, Interrupted, Newton
+from ._newton import EPSILON, PLAIN, Interrupted, Newton
 
-_THREADED = 500  # the block size from which BLAS threads pay
+_THREADED = 1000  # the block size from which BLAS threads pay
 _ROUNDS = 4  # Newton steps in one crossover
-_PATIENCE = 5  # crossovers in a row that may fail to improve on the best
+_PATIENCE = 4  # crossovers that may end at the level of rounding, yet above tol
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +43,8 @@ class DenseQP:
     max_iter: int = 100
 
     name: ClassVar[str] = "dense_qp"
-    traits: ClassVar[SolverTraits] = SolverTraits(working_set_size=256, two_groups=True, indefinite=False, copies=2)
+    # Two copies are a float32 block in float64 and one Cholesky factor; the rest is for the search for a low rank.
+    traits: ClassVar[SolverTraits] = SolverTraits(working_set_size=256, two_groups=True, indefinite=False, copies=2.5)
 
     def __post_init__(self) -> None:
         if not isinstance(self.max_iter, int | np.integer) or self.max_iter < 1:
@@ -53,140 +57,148 @@ class DenseQP:
             return SolverResult(best.beta)
         iterations = failures = 0
         threads = sub.threads if len(sub.beta) >= _THREADED else 1
-        with threaded_blas(threads), np.errstate(all="ignore"), suppress(Interrupted):
-            path = _Path(sub)
+        with threaded_blas(threads), np.errstate(all="ignore"), suppress(Interrupted, np.linalg.LinAlgError):
+            path = _Path(sub, tol)
             with suppress(Interrupted, np.linalg.LinAlgError):
                 while iterations < self.max_iter and failures < _PATIENCE and path.advance():
                     iterations += 1
-                    if path.promise <= max(tol, path.noise()):
+                    if path.promise <= 4 * tol:  # the crossover's own steps usually gain that factor
                         found = path.cross_over()
                         if found.gap <= tol and found.objective <= 0:
                             return SolverResult(found.beta, iterations)
-                        failures = (
-                            0 if found.gap < best.gap / 2 else failures + (path.promise <= max(tol / 100, path.noise()))
-                        )
+                        failures += bool(found.gap <= np.median(path.noise))
                         best = found if found.beats(best) else best
                 found = path.cross_over()
                 best = found if found.beats(best) else best
-            found = path.settle(np.clip(sub.beta + path.step, sub.low, sub.high))
+            # The interior point leaves no variable on a bound, so it must be clearly better to be preferred.
+            found = path.judge(np.clip(sub.beta + path.step, sub.low, sub.high))
             best = found if found.objective < 1.01 * best.objective else best
-        return SolverResult(best.beta, iterations, hard=best.gap > max(10 * tol, 0) and not sub.stop())
+        return SolverResult(best.beta, iterations, hard=best.gap > 10 * tol and not sub.stop())
 
 
 class _Answer(NamedTuple):
-    """A feasible point, its change in the objective and its gap."""
+    """A feasible point, its change in the objective (rounded up) and its gap."""
 
     beta: Vector
     objective: float
     gap: float
 
     def beats(self, other: "_Answer") -> bool:
-        """The objective decides, unless rounding could explain the difference."""
+        """The objective decides, unless the two all but agree in it."""
         tied = abs(self.objective - other.objective) <= -1e-6 * other.objective
         return self.gap < other.gap if tied else self.objective < other.objective
 
 
 class _Path:
-    """The interior-point iterate. Bound k belongs to variable `owner[k]`; `sign[k]` is 1 below it and −1 above."""
+    """The interior-point iterate: a step from `sub.beta`, each group's level of f, and each bound's t and z.
 
-    def __init__(self, sub: Subproblem) -> None:
-        self.sub, size = sub, len(sub.beta)
-        fall, rise = sub.beta - sub.low, sub.high - sub.beta
-        members, reach, excess = np.zeros((len(sub.groups), size)), np.zeros(size), np.zeros(size)
-        for member, g in zip(members, sub.groups, strict=True):
-            member[g] = 1
-            # The fixed sum limits each variable to what the others can give. That may leave a group no room at all.
-            up, down = np.minimum(rise[g], fall[g].sum()), np.minimum(fall[g], rise[g].sum())
-            reach[g] = (up + down) * (np.count_nonzero(up + down) > 1)
-        self.movable = reach > 0
-        self.newton = Newton(sub.matrix, members, sub.stop)
-        self.level = np.zeros(len(members))
+    Bound k belongs to variable `owner[k]`; `sign[k]` is 1 for a lower bound and −1 for an upper one.
+    """
+
+    def __init__(self, sub: Subproblem, tol: float) -> None:
+        self.sub, self.tol = sub, tol
+        size, gap, fall, rise = len(sub.beta), sub.gap(), sub.beta - sub.low, sub.high - sub.beta
+        members, reach, self.level = np.zeros((len(sub.groups), size)), np.zeros(size), np.zeros(len(sub.groups))
         for k, g in enumerate(sub.groups):
-            if self.movable[g].any():
+            members[k, g] = 1
+            # The fixed sum limits each variable to what the others can give. That may leave a group no room at all.
+            room = np.minimum(rise[g], fall[g].sum()) + np.minimum(fall[g], rise[g].sum())
+            if np.count_nonzero(room) > 1:
+                reach[g] = room
                 self.level[k] = (sub.f[g][rise[g] > 0].max() + sub.f[g][fall[g] > 0].min()) / 2
-        excess = sub.f - self.level @ members
+        self.movable = self.free = reach > 0
+        # Curvature this small changes no gradient by much of tol, wherever in the box the variables go.
+        allowed = min(tol, gap / 1000) / size**0.5 / np.maximum(reach, 1e-100)
+        self.newton = Newton(sub.matrix, members, allowed, sub.stop)
+        self.excess = sub.f - self.level @ members
 
-        gap = sub.gap()
-        diagonal = self.newton.diagonal
-        natural = gap / np.where(diagonal > 0, diagonal, 1e-100)  # the move that changes a gradient by the gap
-        unbounded = np.maximum(10 * natural, np.abs(sub.beta).mean())
-        inset = np.where(np.isfinite(reach), np.minimum(0.5 * reach, 1e10 * natural), unbounded)
+        # Start in the middle of the box, unless that is so far that rounding would drown the gradient there.
+        natural = gap / np.maximum(self.newton.diagonal, 1e-100)
+        inset = np.minimum(reach / 2, 1e10 * natural)
+        if (endless := np.isinf(reach)).any():  # no middle: take the scale from the solution without bounds
+            step, _ = self.newton.factorise(endless * inset / gap)(self.excess, 0 * self.level)
+            inset = np.where(endless, np.minimum(inset, np.abs(step[endless]).mean() + natural), inset)
         self.step = np.clip(0, inset - fall, rise - inset)
-        self.floor = EPSILON * gap / np.where(self.movable, inset, 1)  # keeps weights finite where no bound does
-        below, above = (np.flatnonzero(self.movable & np.isfinite(room)) for room in (fall, rise))
-        self.owner = np.concatenate([below, above])
+        self.floor = EPSILON * gap / np.where(self.movable, inset, 1)  # keeps a weight finite where no bound does
+
+        below, above = (np.flatnonzero(self.movable & np.isfinite(side)) for side in (fall, rise))
+        self.owner = owner = np.concatenate([below, above])
         self.sign = np.repeat([1.0, -1.0], [len(below), len(above)])
         self.bound = np.concatenate([sub.low[below], sub.high[above]])
-        self.slack = np.concatenate([(fall + self.step)[below], (rise - self.step)[above]])
-        self.slack = np.maximum(self.slack, inset[self.owner])
-        self.dual = np.maximum(-self.sign * excess[self.owner], 0) + gap * inset[self.owner] / self.slack
-        self.active, self.free = np.zeros(len(self.owner), dtype=bool), self.movable
-        self.weight, self.target, self.promise = np.zeros(size), self.step, np.inf
-
-    def _net(self, per_bound: Vector) -> Vector:
-        return np.bincount(self.owner, per_bound, len(self.step))
-
-    def noise(self) -> float:
-        """About how far rounding leaves the gradient uncertain."""
-        root = np.sqrt(self.newton.diagonal)
-        spread = root[self.free].max(initial=0) * np.linalg.norm(root * (self.sub.beta + self.step))
-        return float(EPSILON * (spread + np.abs(self.level).max()))
+        self.slack = np.maximum(np.concatenate([fall[below], rise[above]]) + self.sign * self.step[owner], inset[owner])
+        self.dual = np.maximum(-self.sign * self.excess[owner], 0) + 0.1 * gap * inset[owner] / self.slack
+        self.active = np.zeros(len(owner), dtype=bool)
+        self.promise = np.inf  # about the gap that a crossover would reach
+        self.noise = np.zeros(size)  # how far rounding leaves each gradient uncertain
+        self.history: list[float] = []  # Σ t·z at each iteration
 
     def advance(self) -> bool:
-        """Take one predictor-corrector step. Return False if the numbers have broken down."""
-        slack, dual, sign, owner, newton = self.slack, self.dual, self.sign, self.owner, self.newton
-        weight = self.movable / (self._net(dual / slack) + self.floor)
-        solve = newton.factorise(weight)
-        excess = self.sub.f - newton.times(self.step) - self.level @ newton.members
-        missing = -(newton.members @ self.step)
+        """Take one predictor-corrector step. Return False if the iteration has stalled or broken down."""
+        newton, sign, owner, slack = self.newton, self.sign, self.owner, self.slack
+        excess = self._excess(self.step)
+        settled = self._settle(excess)
+        self.excess, dual, root = excess, self.dual, np.sqrt(newton.diagonal)
+        size = np.linalg.norm(root * (self.sub.beta + self.step))
+        self.noise = 10 * EPSILON * (root * size + np.abs(self.level).max())
+        weight = self._weight(dual + self.noise[owner])
+        solve = newton.factorise(weight * ~settled)
+        products = slack * dual
+        total = float(products.sum())
 
-        def direction(products: Vector) -> tuple[Vector, Vector, Vector, Vector]:
-            """The Newton step towards t·z = products. The changes in t and z are relative."""
-            step, level = solve(excess + self._net(sign * products / slack), missing)
+        def direction(aim: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+            """The Newton step towards t·z = aim, and its changes in the levels and (relative) in t and z."""
+            right = excess + self._net(sign * aim / slack)
+            known = settled * weight * right
+            if settled.any():
+                right -= newton.times(known)
+            step, level = solve(right, -(newton.members @ (self.step + known)))
+            step += known
             widen = sign * step[owner] / slack
-            return step, level, widen, products / (slack * dual) - 1 - widen
+            return step, level, widen, aim / products - 1 - widen
 
         def longest(widen: Vector, grow: Vector) -> float:
             return 1 / max(1e-9, -widen.min(initial=0), -grow.min(initial=0))
 
-        products = slack * dual
-        step, level, widen, grow = direction(0 * products)
-        target, active = self.step + step, widen < grow
-        promise = np.abs(self._net(sign * dual * grow + sign * dual))
+        _, _, widen, grow = direction(0 * products)
+        active, unmet = widen < grow, np.abs(self._net(sign * dual * (1 + grow))) - self.noise
         length = min(1.0, longest(widen, grow))
-        total = products.sum()
-        centring = (products @ ((1 + length * widen) * (1 + length * grow)) / total) ** 3
-        mean = centring * total / max(1, len(products))
-        aim = mean - products * widen * grow
-        step, level, widen, grow = direction(aim)
-        length = min(1.0, 0.99 * longest(widen, grow))
+        centring = ((products * (1 + length * widen) * (1 + length * grow)).sum() / total) ** 3
+        step, level, widen, grow = direction(centring * total / max(1, len(owner)) - products * widen * grow)
         if not np.isfinite(step.sum() + grow.sum()):
             return False
-        self.weight, self.target, self.active = weight, target, active
-        self.free = self.movable & (self._net(active) == 0)
-        self.promise = promise[self.free].max(initial=0)
+
+        length = min(1.0, 0.99 * longest(widen, grow))
         self.step, self.level = self.step + length * step, self.level + length * level
         self.slack, self.dual = slack * (1 + length * widen), dual * (1 + length * grow)
-        return True
+        near = self.slack < 2 * np.abs(self.step[owner])  # here t is known better than the step
+        self.step[owner[near]] = (self.bound - self.sub.beta[owner] + sign * self.slack)[near]
+        self.active, self.free = active, self.movable & (self._net(active) == 0)
+        self.promise = unmet[self.free].max(initial=0)
+        self.history.append(total)
+        return total >= 1e-50 * self.history[0] and (len(self.history) <= 15 or total < 0.8 * self.history[-11])
 
     def cross_over(self) -> _Answer:
         """Put the active bounds' variables on them, and let the free ones make up for it."""
         sub, newton, free = self.sub, self.newton, self.free
-        beta = np.clip(sub.beta + self.target, sub.low, sub.high)
+        beta = np.clip(sub.beta + self.step, sub.low, sub.high)
         beta[self.owner[self.active]] = self.bound[self.active]
+        # What is left of the barrier keeps the steps short along the directions in which A is singular.
+        weight = self._weight(self.dual / 10 + 10 * self.noise[self.owner])
+        solve = None
         for _ in range(_ROUNDS):
-            moved = beta - sub.beta
-            excess = sub.f - newton.times(moved) - self.level @ newton.members
-            wanted = beta + newton.factorise(self.weight * free)(excess, -(newton.members @ moved))[0]
+            refining, moved = solve is not None, beta - sub.beta
+            solve = solve or newton.factorise(weight * free)
+            wanted = beta + solve(self._excess(moved), -(newton.members @ moved))[0]
             beta = np.clip(wanted, sub.low, sub.high)
-            inside = beta == wanted
-            if inside.all():
+            found, inside = self.judge(beta.copy()), beta == wanted
+            if found.gap <= self.tol or not free.any() or (refining and inside.all()):
                 break
-            free = free & inside
-        return self.settle(beta)
+            if not inside.all():
+                free, solve = free & inside, None
+        return found
 
-    def settle(self, beta: Vector) -> _Answer:
-        """Restore the sums of a point in the box, and judge it."""
+    def judge(self, beta: Vector) -> _Answer:
+        """Restore the sums of a point in the box, in place, and measure it."""
         sub = self.sub
         for g in sub.groups:
             missing = (sub.beta[g] - beta[g]).sum()
@@ -194,4 +206,31 @@ class _Path:
                 restore_sum(beta[g], sub.low[g], sub.high[g], missing)
         moved = beta - sub.beta
         f = sub.f - self.newton.times(moved)
-        return _Answer(beta, -float(moved @ (sub.f + f)) / 2, sub.gap(beta, f))
+        objective = (moved * (EPSILON * self.newton.diagonal * moved - (sub.f + f) / 2)).sum()
+        return _Answer(beta, float(objective), sub.gap(beta, f))
+
+    def _settle(self, excess: Vector) -> NDArray[np.bool_]:
+        """The variables that this iteration's factorisation can do without, in a large block of full rank.
+
+        They press on a bound harder than gradients have lately changed. So the barrier alone gives their steps, and
+        their multipliers are read off the gradient.
+        """
+        settled = np.zeros(len(excess), dtype=bool)
+        if self.newton.factor is None and len(excess) > PLAIN:
+            drift = np.sqrt(np.mean((excess - self.excess)[self.movable] ** 2))
+            push = -self.sign * excess[self.owner]
+            sure = self.active & (np.minimum(push, self.dual) > 2 * drift)
+            settled[self.owner[sure]] = True
+            self.dual = np.where(sure, push + (self._net(self.dual)[self.owner] - self.dual), self.dual)
+        return settled
+
+    def _excess(self, step: Vector) -> Vector:
+        """How far f lies above its group's level, after `step`."""
+        return self.sub.f - self.newton.times(step) - self.level @ self.newton.members
+
+    def _weight(self, dual: Vector) -> Vector:
+        return self.movable / (self._net(dual / self.slack) + self.floor)
+
+    def _net(self, per_bound: NDArray[np.float64] | NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Each variable's sum over its bounds."""
+        return np.bincount(self.owner, per_bound, len(self.step)).astype(np.float64, copy=False)
