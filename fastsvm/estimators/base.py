@@ -4,12 +4,12 @@ import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import inf, nan
 from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -71,9 +71,13 @@ def documented(cls: type) -> Any:
     return cls
 
 
+def _is_sparse(matrix: Any) -> bool:
+    return not isinstance(matrix, np.ndarray)
+
+
 def dense(matrix: Any) -> Matrix:
     """An array with the entries of an array or a sparse matrix."""
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+    return matrix.toarray() if _is_sparse(matrix) else matrix
 
 
 class BaseSVM(BaseEstimator, metaclass=ABCMeta):
@@ -95,12 +99,14 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
     warm_start: bool
     callback: Callback
 
+    support_vectors_: Any
+    dual_coef_: Any
     n_iter_: Any
     _prepared: dict[str, Any]  # built from the fitted attributes on first use, and never pickled
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the `locals()` of a constructor as the parameters."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     @abstractmethod
     def _formulation(self) -> Formulation:
@@ -124,11 +130,11 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         started = perf_counter()
         check_parameters(vars(self), type(self).__name__)
         draft = object.__new__(type(self))
-        vars(draft).update(vars(self))
+        draft.__dict__.update(self.__dict__)
         X, y = training_data(draft, X, y)
         if complaint := draft._fit(X, y, sample_weights(sample_weight, X.shape[0]), started):
             warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
-        self.__dict__ = vars(draft)  # one assignment, which Ctrl-C cannot split
+        self.__dict__ = draft.__dict__  # one assignment, which Ctrl-C cannot split
         return self
 
     def _fit(self, X: Any, y: Any, weight: Vector, started: float) -> str:
@@ -137,8 +143,9 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         targets = np.zeros(len(rows)) if y is None else y[rows].astype(np.float64)
         if not np.isfinite(targets).all():
             raise ValueError("y contains NaN or infinity")
+        task = Task(rows, targets, weight[rows], None if start is None else start[0, rows], self._growth())
         with self._trainer(X, weight, started, problems=1) as trainer:
-            fit = trainer.fit(formulation, Task(rows, targets, weight[rows], None if start is None else start[0, rows]))
+            fit = trainer.fit(formulation, task)
             self._set_model(X, trainer.kernel, fit.support, fit.coef[None], np.array([fit.intercept]), fit.report)
         self.n_support_ = np.array([len(fit.support)], dtype=np.int32)
         self.n_iter_ = int(fit.report.steps)
@@ -182,25 +189,31 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         coef[:, self.support_] = dense(self.dual_coef_)
         return coef
 
+    def _growth(self) -> float:
+        """C over the C of the last fit, or 1 where either is missing or infinite."""
+        growth = float(getattr(self, "C", nan)) / getattr(self, "_fitted_C", nan)
+        return growth if 0 < growth < inf else 1.0
+
     def _set_model(
         self, X: Any, kernel: KernelMatrix, support: Indices, coef: Matrix, intercept: Vector, report: Report
     ) -> None:
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise ValueError("The model's coefficients overflow; scale the features, or lower C or the weights")
         name = kernel.definition.name
-        vectors = np.empty((0, 0)) if name == "precomputed" else X[support]
-        if sparse.issparse(vectors):
+        vectors: Any = np.empty((0, 0)) if name == "precomputed" else X[support]
+        if _is_sparse(vectors):
             vectors.sum_duplicates()
         if not callable(name) and name != "tanimoto":  # fingerprints stay as compact as they came
             vectors = vectors.astype(np.float64, copy=False)
         self.kernel_ = kernel.definition
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = vectors
-        self.dual_coef_ = type(vectors)(coef) if sparse.issparse(vectors) and not callable(name) else coef
+        self.dual_coef_ = type(vectors)(coef) if _is_sparse(vectors) and not callable(name) else coef
         self.intercept_ = intercept
         self.shape_fit_ = X.shape
         self.report_ = report
         self.fit_status_ = int(not report.converged)
+        self._fitted_C = float(getattr(self, "C", nan))
         self._prepared = {}
 
     def _output_weights(self) -> Any:
@@ -216,7 +229,7 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
             self._prepared["expansion"] = Expansion(self.kernel_, vectors, self._output_weights(), self.intercept_)
         return query_data(self, X), self._prepared["expansion"]
 
-    def _values(self, X: Any) -> Vector:
+    def _values(self, X: Any) -> Matrix:
         X, expansion = self._queries(X)
         return expansion.values(X, self.n_jobs).ravel()
 
@@ -226,10 +239,10 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         if not self.__sklearn_is_fitted__() or self.kernel_.name != "linear":
             raise AttributeError("coef_ exists only after a fit with kernel='linear'")
         weights, vectors = self._output_weights().T, self.support_vectors_
-        coef = type(vectors)(weights) @ vectors if sparse.issparse(vectors) else weights @ vectors
-        if sparse.issparse(coef):
+        coef = type(vectors)(weights) @ vectors if _is_sparse(vectors) else weights @ vectors
+        if _is_sparse(coef):
             coef.sum_duplicates()
-        (coef.data if sparse.issparse(coef) else coef).flags.writeable = False
+        (coef.data if _is_sparse(coef) else coef).flags.writeable = False
         return coef
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -22,9 +22,15 @@ class Formulation(ABC):
     def problem(self, kernel: KernelMatrix, y: Vector, weight: Vector) -> Problem:
         """The dual problem."""
 
-    def start(self, problem: Problem, coef: Vector) -> Vector:
-        """The variables that stand for an earlier model's coefficients. They need not be feasible."""
-        return coef
+    def start(self, problem: Problem, coef: Vector, growth: float = 1.0) -> Vector:
+        """A start, not always feasible, from the coefficients of a model whose C was `growth` times smaller.
+
+        Variables at a bound tend to stay there, so all grow with it. If none is at a bound, C did not matter.
+        """
+        if growth == 1:
+            return coef
+        grown = _snapped(problem, growth * coef)
+        return grown if grown[(grown == problem.low) | (grown == problem.high)].any() else coef
 
     def tolerance(self, problem: Problem, tol: float) -> float:
         """The gap to solve to, at most `tol`."""
@@ -41,12 +47,19 @@ def _signed_box(y: Vector, size: Vector | float) -> tuple[Vector, Vector]:
     return np.where(positive, 0.0, -size), np.where(positive, size, 0.0)
 
 
+def _snapped(problem: Problem, beta: Vector) -> Vector:
+    """Put back on its bound what rounding took off it, which would count as free."""
+    for bound in (problem.low, problem.high):
+        beta = np.where(np.abs(beta - bound) <= 1e-12 * np.abs(beta), bound, beta)
+    return beta
+
+
 def _scaled_to_totals(problem: Problem, beta: Vector) -> Vector:
     scaled = beta.copy()
     for members, total in zip(problem.members(), problem.totals, strict=True):
         if found := beta[members].sum():
             scaled[members] *= total / found
-    return scaled
+    return _snapped(problem, scaled)
 
 
 @dataclass(frozen=True)
@@ -75,7 +88,7 @@ class _Homogeneous(Formulation):
 
     nu: float
 
-    def start(self, problem: Problem, coef: Vector) -> Vector:
+    def start(self, problem: Problem, coef: Vector, growth: float = 1.0) -> Vector:
         return _scaled_to_totals(problem, coef)
 
     def tolerance(self, problem: Problem, tol: float) -> float:
@@ -94,7 +107,7 @@ class NuHinge(_Homogeneous):
     def model(self, problem: Problem, solution: Solution, tol: float) -> tuple[Vector, float]:
         # On the two margins Kβ is −upper and −lower; shift and scale those to +1 and −1.
         upper, lower = solution.offsets
-        margin = (lower - upper) / 2
+        margin = abs(lower - upper) / 2  # an indefinite kernel can cross the margins, which must not flip the classes
         if margin <= 1e-12 * abs(lower + upper):  # the classes' reduced hulls meet, and leave no margin to scale by
             margin = 1.0
         return solution.beta / margin, (upper + lower) / 2 / margin
@@ -123,8 +136,8 @@ class _Tube(Formulation):
         zeros, rows = np.zeros(len(cost)), np.arange(len(cost))
         return np.concatenate([zeros, -cost]), np.concatenate([cost, zeros]), np.concatenate([rows, rows])
 
-    def start(self, problem: Problem, coef: Vector) -> Vector:
-        return np.concatenate([np.maximum(coef, 0), np.minimum(coef, 0)])
+    def start(self, problem: Problem, coef: Vector, growth: float = 1.0) -> Vector:
+        return super().start(problem, np.concatenate([np.maximum(coef, 0), np.minimum(coef, 0)]), growth)
 
     def model(self, problem: Problem, solution: Solution, tol: float) -> tuple[Vector, float]:
         up, down = solution.beta.reshape(2, -1)
@@ -155,6 +168,5 @@ class NuTube(_Tube):
         half = self.C * self.nu * weight.sum() / 2
         return Problem(kernel, y[rows], low, high, (half, -half), groups=np.repeat([0, 1], len(y)), rows=rows)
 
-    def start(self, problem: Problem, coef: Vector) -> Vector:
-        beta = super().start(problem, coef)
-        return _scaled_to_totals(problem, beta)
+    def start(self, problem: Problem, coef: Vector, growth: float = 1.0) -> Vector:
+        return _scaled_to_totals(problem, super().start(problem, coef))

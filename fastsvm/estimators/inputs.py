@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import OutlierMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import validate_data
 
@@ -12,15 +13,19 @@ _AS_GIVEN = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     """X as an array or CSR, and y as a vector or None. Records the number and names of the features."""
+    supervised = not isinstance(estimator, OutlierMixin)
+    for stale in ("n_features_in_", "feature_names_in_"):
+        vars(estimator).pop(stale, None)
+    if _plain(X, 2) and (not supervised or (_plain(y, 1) and len(y) == len(X) and np.isfinite(y).all())):
+        estimator.n_features_in_ = X.shape[1]
+        return X, y
     _refuse_sparse_precomputed(estimator.kernel, X)
     if not callable(estimator.kernel):
-        if y is None:
-            return validate_data(estimator, X, None, **_AS_GIVEN), None
-        return validate_data(estimator, X, y, **_AS_GIVEN)
-    vars(estimator).pop("n_features_in_", None)
+        checked = validate_data(estimator, X, y, **_AS_GIVEN)
+        return checked if supervised else (checked, None)
     rows = _rows_for_callable(X)
     validate_data(estimator, X, y, skip_check_array=True, ensure_2d=rows.ndim == 2)
-    if y is not None:
+    if supervised:
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_consistent_length(rows, y)
     return rows, y
@@ -32,12 +37,15 @@ def query_data(estimator: Any, X: Any) -> Any:
     if callable(kernel):
         validate_data(estimator, X, reset=False, skip_check_array=True)
         return _rows_for_callable(X)
-    # scikit-learn's checks take longer than predicting a row, and have nothing to say about such an array.
-    plain = type(X) is np.ndarray and X.dtype.kind in "fiub" and X.shape[1:] == (estimator.n_features_in_,)
-    if plain and len(X) and not hasattr(estimator, "feature_names_in_"):
+    if _plain(X, 2) and X.shape[1] == estimator.n_features_in_ and not hasattr(estimator, "feature_names_in_"):
         return X
     _refuse_sparse_precomputed(kernel, X)
     return validate_data(estimator, X, reset=False, **_AS_GIVEN)
+
+
+def _plain(array: Any, dimensions: int) -> bool:
+    """scikit-learn's checks would pass such an array unchanged, and take longer over it than a small problem does."""
+    return type(array) is np.ndarray and array.ndim == dimensions and array.dtype.kind in "fiub" and array.size > 0
 
 
 def _refuse_sparse_precomputed(kernel: Any, X: Any) -> None:
@@ -47,7 +55,7 @@ def _refuse_sparse_precomputed(kernel: Any, X: Any) -> None:
 
 def _rows_for_callable(X: Any) -> Any:
     """Something that an index array cuts into blocks. Strings, graphs or ragged sequences go in an object array."""
-    if sparse.issparse(X):
+    if hasattr(X, "tocsr"):
         return X.tocsr()
     try:
         rows = np.asarray(X)

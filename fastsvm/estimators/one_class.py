@@ -9,7 +9,7 @@ from sklearn.base import OutlierMixin
 from fastsvm.estimators.base import BaseSVM, Callback, Gamma, KernelChoice, documented
 from fastsvm.estimators.formulations import Formulation, OneClass
 from fastsvm.qp import Solver
-from fastsvm.qp.arrays import Indices, Vector
+from fastsvm.qp.arrays import Indices, Matrix
 
 
 @documented
@@ -55,15 +55,15 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         return self._fit_draft(X, None, sample_weight)
 
     @property
-    def offset_(self) -> Vector:
+    def offset_(self) -> Matrix:
         """What `score_samples` exceeds `decision_function` by."""
         return -self.intercept_
 
-    def decision_function(self, X: Any) -> Vector:
+    def decision_function(self, X: Any) -> Matrix:
         """For each row, a value that is negative for an outlier."""
         return self._values(X)
 
-    def score_samples(self, X: Any) -> Vector:
+    def score_samples(self, X: Any) -> Matrix:
         """The decision values without the intercept."""
         return self._values(X) + self.offset_
 

@@ -49,7 +49,7 @@ class Pairs:
 
     def __init__(self, labels: Indices, classes: int, weight: Vector) -> None:
         self.labels, self.weight = labels, weight
-        self.totals = np.bincount(labels, weight, classes)
+        self.totals: Vector = np.bincount(labels, weight, classes).astype(np.float64, copy=False)
         kept = weight.nonzero()[0]
         self.counts = np.bincount(labels[kept], minlength=classes)
         self.by_class = kept[labels[kept].astype(np.int16).argsort(kind="stable")]  # 16 bits get a radix sort
@@ -63,14 +63,14 @@ class Pairs:
         """The two classes of a task."""
         return self.first[self.fitted[index]], self.second[self.fitted[index]]
 
-    def task(self, index: int, start: Matrix | None = None) -> Task:
+    def task(self, index: int, start: Matrix | None = None, growth: float = 1.0) -> Task:
         """A pair's task, starting from a coefficient matrix if there is one."""
         a, b = self.classes_of(index)
         rows = np.concatenate([self.members[a], self.members[b]])
         rows.sort(kind="stable")  # merges the two runs
         positive = self.labels[rows] == a
         coef = None if start is None else start[np.where(positive, b - 1, a), rows]
-        return Task(rows, np.where(positive, 1.0, -1.0), self.weight[rows], coef)
+        return Task(rows, np.where(positive, 1.0, -1.0), self.weight[rows], coef, growth)
 
     def coefficients(self, fits: Sequence[Fit]) -> tuple[Indices, Matrix]:
         """The support vectors, ordered by class, and their columns of the coefficient matrix."""
@@ -113,7 +113,7 @@ class Ballot:
         first, second = class_pairs(classes)
         pairs = np.tile(np.arange(len(first)), 2)
         signs = np.repeat(np.array([1, -1], dtype=np.int16), len(first))
-        self._sides = sparse.csr_array((signs, (np.concatenate([first, second]), pairs)))
+        self._sides: Any = sparse.csr_array((signs, (np.concatenate([first, second]), pairs)))
         self._times_second = np.arange(classes, dtype=np.int16)[:, None]
 
     def _votes(self, first_wins: NDArray[np.bool_]) -> NDArray[np.int16]:
@@ -126,5 +126,5 @@ class Ballot:
 
     def scores(self, values: Matrix) -> Matrix:
         """Each class's votes plus its summed values, squashed into (−1/3, 1/3) so that they only break ties."""
-        lead = self._sides @ values.T
+        lead: Matrix = self._sides @ values.T
         return (self._votes(values >= 0) + lead / (3 * (np.abs(lead) + 1))).T

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-Rule = tuple[Callable[[Any], bool], str]
+Rule = tuple[Callable[[Any], object], str]
 _INTEGER = (int, np.integer)
 
 

@@ -95,7 +95,7 @@ def couple(values: Matrix, A: Vector, B: Vector, present: np.ndarray) -> Matrix:
     is constant, so p is a multiple of (Q + 11ᵀ)⁻¹1, and it is non-negative of itself.
     """
     first, second = class_pairs(len(present))
-    used, classes = present[first] & present[second], np.count_nonzero(present)
+    used, classes = present[first] & present[second], int(present.sum())
     chance = expit(-(values[:, used] * A[used] + B[used])).clip(_LEAST, 1 - _LEAST)
     first, second = class_pairs(classes)
     against = np.zeros((len(values), classes, classes))

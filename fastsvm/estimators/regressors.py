@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from fastsvm.estimators.base import BaseSVM, Callback, Gamma, KernelChoice, documented
 from fastsvm.estimators.formulations import EpsilonTube, Formulation, NuTube
 from fastsvm.qp import Solver
-from fastsvm.qp.arrays import Vector
+from fastsvm.qp.arrays import Matrix
 
 
 class BaseSVR(RegressorMixin, BaseSVM):
@@ -16,7 +16,7 @@ class BaseSVR(RegressorMixin, BaseSVM):
 
     C: float
 
-    def predict(self, X: Any) -> Vector:
+    def predict(self, X: Any) -> Matrix:
         """The predicted target of each row, in float64."""
         return self._values(X)
 

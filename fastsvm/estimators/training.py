@@ -27,13 +27,14 @@ _SIDE_BY_SIDE = range(200, 5000)
 class Task:
     """One problem: ascending `rows` of the kernel matrix, each with its target, weight and earlier coefficient.
 
-    The model's values on the rows `held_out` come back with it.
+    `growth` is C over the C that `start` was fitted with. The model's values on the rows `held_out` come back with it.
     """
 
     rows: Indices
     y: Vector
     weight: Vector
     start: Vector | None = None
+    growth: float = 1.0
     held_out: Indices | None = None
 
 
@@ -96,8 +97,7 @@ class Trainer:
         that their share cut short resume with what the others left over.
         """
         fits: dict[int, Fit] = {}
-        pending = list(range(len(sizes)))
-        lock = Lock()
+        pending, rows_left, lock = list(range(len(sizes))), 0, Lock()
 
         def attempt(index: int, lanes: int) -> None:
             nonlocal rows_left
@@ -164,7 +164,9 @@ class Trainer:
         kernel = self.kernel if len(rows) == self.kernel.shape[0] else self.kernel.subset(rows)
         problem = formulation.problem(kernel, task.y, task.weight)
         tol = formulation.tolerance(problem, settings.tol)
-        start, steps = (task.start, 0) if earlier is None else (earlier.coef_on(rows), earlier.report.steps)
+        start, growth, steps = task.start, task.growth, 0
+        if earlier is not None:
+            start, growth, steps = earlier.coef_on(rows), 1.0, earlier.report.steps
         show = None if self.bar is None else self.bar.follow(tol)
 
         def after_step(progress: Progress) -> bool:
@@ -179,7 +181,7 @@ class Trainer:
             settings.solver,
             tol=tol,
             working_set_size=settings.working_set_size,
-            start=None if start is None else formulation.start(problem, start),
+            start=None if start is None else formulation.start(problem, start, growth),
             shrinking=settings.shrinking,
             cache_size=settings.cache_size,
             max_steps=None if settings.max_steps is None else settings.max_steps - steps,

@@ -57,9 +57,10 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         )
         if start is not None:
             start *= self._sign
+        growth = self._growth()
         sigmoids: Matrix = np.empty((0, 2))
         with self._trainer(X, weight, started, tasks * (1 + FOLDS * _wants_probability(self))) as trainer:
-            fits = trainer.fit_all(formulation, pairs.sizes, lambda index: pairs.task(index, start))
+            fits = trainer.fit_all(formulation, pairs.sizes, lambda index: pairs.task(index, start, growth))
             support, coef = pairs.coefficients(fits)
             report = fits[0].report if tasks == 1 else Report.combine([fit.report for fit in fits])
             self._set_model(X, trainer.kernel, support, self._sign * coef, self._sign * pairs.intercepts(fits), report)
