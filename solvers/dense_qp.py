@@ -126,7 +126,10 @@ class _Path:
         self.sign = np.repeat([1.0, -1.0], [len(below), len(above)])
         self.bound = np.concatenate([sub.low[below], sub.high[above]])
         self.slack = np.maximum(np.concatenate([fall[below], rise[above]]) + self.sign * self.step[owner], inset[owner])
-        self.dual = np.maximum(-self.sign * self.excess[owner], 0) + 0.1 * gap * inset[owner] / self.slack
+        # A multiplier that starts far too small makes the iteration creep, and a wild row's grows with its norm.
+        wildness = np.sqrt(np.median(natural) / natural).clip(1, 1e10)
+        products = gap * (wildness - 0.9) * inset
+        self.dual = np.maximum(-self.sign * self.excess[owner], 0) + products[owner] / self.slack
         self.active = np.zeros(len(owner), dtype=bool)
         self.promise = np.inf  # about the gap that a crossover would reach
         self.noise = np.zeros(size)  # how far rounding leaves each gradient uncertain
