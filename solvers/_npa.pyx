@@ -146,18 +146,20 @@ cdef class Hulls:
 
 def is_uphill(const real[:, ::1] matrix, const double[::1] f, const double[::1] start, const double[::1] end):
     """Whether the objective is higher at `end` than at `start`, by more than their rounding explains."""
-    cdef Py_ssize_t size = f.shape[0], k, longest = 0
-    cdef double[::1] change = np.empty(size)
-    cdef real[:, ::1] scratch = np.empty((2, size), np.float32 if real is float else np.float64)
+    cdef Py_ssize_t size = f.shape[0], i, k, longest = 0
+    cdef double[::1] change = np.empty(size), product = np.zeros(size)
     cdef double rise = 0, slope
     with nogil:
         for k in range(size):
             change[k] = end[k] - start[k]
             longest = k if fabs(change[k]) > fabs(change[longest]) else longest
-        multiply(matrix, &change[0], &scratch[0, 0], &scratch[1, 0])
+        for i in range(size):  # in float64, since the block's own precision is what is in doubt
+            if change[i] != 0:
+                for k in range(size):
+                    product[k] += change[i] * matrix[i, k]
         for k in range(size):
             slope = f[k] - f[longest]  # a common offset would only magnify the rounding of the sum
-            rise += change[k] * (0.5 * scratch[0, k] - slope) - 64 * DBL_EPSILON * fabs(slope * start[k])
+            rise += change[k] * (0.5 * product[k] - slope) - 64 * DBL_EPSILON * fabs(slope * start[k])
     return not -INFINITY < rise <= 0
 
 
