@@ -10,6 +10,7 @@ The weight w says how freely a variable moves, and 0 holds it still. Two kinds o
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import blas, lapack
 
 from fastsvm.qp.arrays import Indices, Matrix, Vector
@@ -119,7 +120,7 @@ class Newton:
         while True:
             self._poll()
             damped = weight / (1 + (self.ridge * self.diagonal) * weight)
-            total = np.bincount(twin, damped)
+            total = totals(twin, damped)
             try:
                 inverse = self._invert_dense(total) if self.factor is None else self._invert_through(self.factor, total)
                 break
@@ -132,9 +133,9 @@ class Newton:
         share = damped / np.where(total > 0, total, 1)[twin]
 
         def spread(right: Vector) -> Vector:
-            mean = np.bincount(twin, share * right)
+            mean = totals(twin, share * right)
             apart = damped * (right - mean[twin])  # sums to 0 over each set of twins, but for rounding
-            return apart + share * (inverse(mean) - np.bincount(twin, apart))[twin]
+            return apart + share * (inverse(mean) - totals(twin, apart))[twin]
 
         return spread
 
@@ -184,6 +185,11 @@ class Newton:
             return step + eliminate(0 * right, blas.dgemv(1.0, factor.T, step, trans=True) - image)[0]
 
         return inverse
+
+
+def totals(place: Indices, values: ArrayLike, size: int = 0) -> Vector:
+    """The sum of the values in each place."""
+    return np.bincount(place, values, size).astype(np.float64, copy=False)
 
 
 def _cholesky(system: Matrix, diagonal: Vector | float) -> Inverse:

@@ -16,14 +16,14 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastsvm.qp import SolverResult, SolverTraits, Subproblem
 from fastsvm.qp._box import restore_sum
 from fastsvm.qp.arrays import Vector
 from fastsvm.runtime import threaded_blas
 
-from ._newton import EPSILON, PLAIN, Interrupted, Newton
+from ._newton import EPSILON, PLAIN, Interrupted, Newton, totals
 
 _THREADED = 1000  # the block size from which BLAS threads pay
 _ROUNDS = 4  # Newton steps in one crossover
@@ -52,7 +52,7 @@ class DenseQP:
 
     def __call__(self, sub: Subproblem, tol: float) -> SolverResult:
         """Solve the block to a gap of `tol`, or as near as float64 allows."""
-        best = _Answer(sub.beta.copy(), 0.0, sub.gap())
+        best = _Answer(sub.beta.copy(), 0.0, 0.0, sub.gap())
         if best.gap <= tol:
             return SolverResult(best.beta)
         iterations = failures = 0
@@ -64,7 +64,7 @@ class DenseQP:
                     iterations += 1
                     if path.promise <= 4 * tol:  # the crossover's own steps usually gain that factor
                         found = path.cross_over()
-                        if found.gap <= tol and found.objective <= 0:
+                        if found.gap <= tol and found.objective <= found.doubt:
                             return SolverResult(found.beta, iterations)
                         failures += bool(found.gap <= np.median(path.noise))
                         best = found if found.beats(best) else best
@@ -72,20 +72,21 @@ class DenseQP:
                 best = found if found.beats(best) else best
             # The interior point leaves no variable on a bound, so it must be clearly better to be preferred.
             found = path.judge(np.clip(sub.beta + path.step, sub.low, sub.high))
-            best = found if found.objective < 1.01 * best.objective else best
+            best = found if found.objective + found.doubt < 1.01 * best.objective else best
         return SolverResult(best.beta, iterations, hard=best.gap > 10 * tol and not sub.stop())
 
 
 class _Answer(NamedTuple):
-    """A feasible point, its change in the objective (rounded up) and its gap."""
+    """A feasible point, its change in the objective, how far rounding leaves that in doubt, and its gap."""
 
     beta: Vector
     objective: float
+    doubt: float
     gap: float
 
     def beats(self, other: "_Answer") -> bool:
         """The objective decides, unless the two all but agree in it."""
-        tied = abs(self.objective - other.objective) <= -1e-6 * other.objective
+        tied = abs(self.objective - other.objective) <= self.doubt + other.doubt + 1e-6 * abs(other.objective)
         return self.gap < other.gap if tied else self.objective < other.objective
 
 
@@ -209,8 +210,8 @@ class _Path:
                 restore_sum(beta[g], sub.low[g], sub.high[g], missing)
         moved = beta - sub.beta
         f = sub.f - self.newton.times(moved)
-        objective = (moved * (EPSILON * self.newton.diagonal * moved - (sub.f + f) / 2)).sum()
-        return _Answer(beta, float(objective), sub.gap(beta, f))
+        doubt = 2 * EPSILON * (self.newton.diagonal * moved**2 + np.abs(f * beta) * (moved != 0)).sum()
+        return _Answer(beta, float(-(moved * (sub.f + f)).sum() / 2), float(doubt), sub.gap(beta, f))
 
     def _settle(self, excess: Vector) -> NDArray[np.bool_]:
         """The variables that this iteration's factorisation can do without, in a large block of full rank.
@@ -223,6 +224,8 @@ class _Path:
             drift = np.sqrt(np.mean((excess - self.excess)[self.movable] ** 2))
             push = -self.sign * excess[self.owner]
             sure = self.active & (np.minimum(push, self.dual) > 2 * drift)
+            # Each group's freest variable stays, to hold the sum.
+            sure &= ~np.isin(self.owner, (self.newton.members * self._weight(self.dual)).argmax(axis=1))
             settled[self.owner[sure]] = True
             self.dual = np.where(sure, push + (self._net(self.dual)[self.owner] - self.dual), self.dual)
         return settled
@@ -234,6 +237,6 @@ class _Path:
     def _weight(self, dual: Vector) -> Vector:
         return self.movable / (self._net(dual / self.slack) + self.floor)
 
-    def _net(self, per_bound: NDArray[np.float64] | NDArray[np.bool_]) -> NDArray[np.float64]:
+    def _net(self, per_bound: ArrayLike) -> Vector:
         """Each variable's sum over its bounds."""
-        return np.bincount(self.owner, per_bound, len(self.step)).astype(np.float64, copy=False)
+        return totals(self.owner, per_bound, len(self.step))

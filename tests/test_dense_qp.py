@@ -39,6 +39,7 @@ def blocks():
     yield "float32", hinge(gaussian(X, 1).astype(np.float32), y, 10)
     yield "tiny C", hinge(gaussian(X, 0.1), y, 1e-6)
     yield "huge kernel", hinge(1e12 * gaussian(X, 2), y, 1e8)
+    yield "all on a bound", hinge(gaussian(X, 1e3), y, 2e-3)
     yield "zero kernel", hinge(np.zeros((400, 400)), y, 1)
     yield "uneven costs", hinge(X @ X.T, y, np.where(y > 0, 1e8, 1))
     yield "some without room", hinge(gaussian(X, 1), y, 5.0 * (np.arange(400) % 3 > 0))
