@@ -31,7 +31,7 @@ def fit_with_one_warning(model, *data):
 def two_threads(monkeypatch):
     """Make the pairs run side by side, whatever their size and the machine's cores."""
     monkeypatch.setattr("fastsvm.runtime.threads.thread_count", lambda n_jobs: n_jobs or 2)
-    monkeypatch.setattr(training, "_SIDE_BY_SIDE", range(10**6))
+    monkeypatch.setattr(training, "_TINY_WORK", 0)
 
 
 @pytest.mark.parametrize("Estimator", ESTIMATORS)
@@ -192,7 +192,8 @@ def test_an_exception_in_one_thread_stops_the_others(two_threads, in_main, error
     ("model", "rows", "classes"),
     [(SVC(probability=True, random_state=0), 900, 5), (NuSVC(), 3000, 2), (SVR(), 1500, 0)],
 )
-def test_models_are_bit_identical_at_any_n_jobs(model, rows, classes):
+def test_models_are_bit_identical_at_any_n_jobs(model, rows, classes, monkeypatch):
+    monkeypatch.setattr(training, "_TINY_WORK", 0)
     X, y = sample(model, rows=rows, classes=classes)
     one, many = (clone(model).set_params(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, None))
     for name in ("support_", "dual_coef_", "intercept_", "n_iter_", "probA_"):

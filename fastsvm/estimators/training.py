@@ -18,9 +18,11 @@ from fastsvm.kernels import KernelMatrix
 from fastsvm.qp import Solver
 from fastsvm.qp.arrays import Indices, Vector
 
-# Between these numbers of rows, problems run side by side on a thread each. Larger ones keep all threads busy alone;
-# smaller ones spend their time in Python, where threads only queue.
-_SIDE_BY_SIDE = range(200, 5000)
+Attempt = Callable[[int, int, int], None]  # a task's number, how many tasks run at once, and the threads for each
+
+# Of several problems, those with this many rows keep all threads busy alone. Those with less than this much work in
+# their kernel matrix spend their time in Python, where threads only queue. The rest run side by side.
+_LARGE_ROWS, _TINY_WORK = 5000, 3e7
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,13 +101,13 @@ class Trainer:
         fits: dict[int, Fit] = {}
         pending, rows_left, lock = list(range(len(sizes))), 0, Lock()
 
-        def attempt(index: int, lanes: int) -> None:
+        def attempt(index: int, lanes: int, threads: int) -> None:
             nonlocal rows_left
             with lock:
                 share, rows_left = min(1.0, lanes * sizes[index] / rows_left), rows_left - sizes[index]
             now = perf_counter()
             seconds = share * max(0.0, self.deadline - now)
-            fits[index] = fit = self._fit(formulation, task_at(index), fits.get(index), seconds, self.threads // lanes)
+            fits[index] = fit = self._fit(formulation, task_at(index), fits.get(index), seconds, threads)
             if not fit.report.converged and perf_counter() - now >= seconds:
                 pending.append(index)
 
@@ -119,17 +121,22 @@ class Trainer:
         self.complaint = self.complaint or next((fit.report.message for fit in ordered if fit.report.message), "")
         return ordered
 
-    def _dispatch(self, attempt: Callable[[int, int], None], indices: list[int], sizes: Sequence[int]) -> None:
+    def _dispatch(self, attempt: Attempt, indices: list[int], sizes: Sequence[int]) -> None:
         # The user's own functions are called from the user's thread, in a repeatable order.
-        serial = self.threads == 1 or self.settings.callback is not None or callable(self.kernel.definition.name)
-        shared = [] if serial else [index for index in indices if sizes[index] in _SIDE_BY_SIDE]
-        if len(shared) > 1:
-            self._side_by_side(attempt, deque(sorted(shared, key=lambda index: -sizes[index])))
-            indices = [index for index in indices if sizes[index] not in _SIDE_BY_SIDE]
+        users_code = self.settings.callback is not None or callable(self.kernel.definition.name)
+        in_turn = users_code or self.threads == 1 or len(indices) == 1
+        cost, shared = max(self.kernel.engine.cost, 16), []
         for index in indices:
-            attempt(index, 1)
+            if in_turn or sizes[index] >= _LARGE_ROWS:
+                attempt(index, 1, self.threads)
+            elif sizes[index] ** 2 * cost < _TINY_WORK:
+                attempt(index, 1, 1)
+            else:
+                shared.append(index)
+        if shared:
+            self._side_by_side(attempt, deque(sorted(shared, key=lambda index: -sizes[index])))
 
-    def _side_by_side(self, attempt: Callable[[int, int], None], queue: deque[int]) -> None:
+    def _side_by_side(self, attempt: Attempt, queue: deque[int]) -> None:
         lanes, lock = min(self.threads, len(queue)), Lock()
 
         def abandon() -> None:
@@ -144,12 +151,12 @@ class Trainer:
                         if not queue:
                             return
                         index = queue.popleft()
-                    attempt(index, lanes)
+                    attempt(index, lanes, self.threads // lanes)
             except BaseException:
                 abandon()
                 raise
 
-        with ThreadPoolExecutor(lanes - 1) as pool:
+        with ThreadPoolExecutor(lanes) as pool:
             try:
                 others = [pool.submit(work) for _ in range(lanes - 1)]
                 work()
