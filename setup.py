@@ -23,7 +23,11 @@ HOT = ["fastsvm/kernels/_tiles.pyx", "solvers/_smo.pyx", "solvers/_gvpm.pyx", "s
 VARIANTS: dict[str, list[str]] = {"baseline": []}
 if platform.machine().lower() in ("x86_64", "amd64") and not MSVC:
     VARIANTS["avx2"] = ["-mavx2", "-mfma"]
-    VARIANTS["avx512"] = ["-mfma", *(f"-mavx512{part}" for part in ("f", "dq", "bw", "vl")), "-mprefer-vector-width=512"]
+    VARIANTS["avx512"] = [
+        "-mfma",
+        *(f"-mavx512{part}" for part in ("f", "dq", "bw", "vl")),
+        "-mprefer-vector-width=512",
+    ]
 
 # Never -ffast-math: it would make the whole process flush subnormal numbers.
 FLAGS = ["/O2"] if MSVC else ["-O3", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv", "-ffp-contract=fast"]

@@ -18,8 +18,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastsvm.qp import SolverResult, SolverTraits, Subproblem
-from fastsvm.qp._box import restore_sum
+from fastsvm.qp import SolverResult, SolverTraits, Subproblem, restore_sum
 from fastsvm.qp.arrays import Vector
 from fastsvm.runtime import threaded_blas
 

@@ -30,7 +30,7 @@ class SMO:
     sweeps: float = 100
 
     name: ClassVar[str] = "smo"
-    traits: ClassVar[SolverTraits] = SolverTraits(512, 4096, np.float32, two_groups=True)
+    traits: ClassVar[SolverTraits] = SolverTraits(512, 3072, np.float32, two_groups=True)
 
     def __post_init__(self) -> None:
         if not 0 < self.sweeps < np.inf:

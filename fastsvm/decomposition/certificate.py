@@ -9,6 +9,7 @@ import numpy as np
 
 from fastsvm.decomposition.level import FALLS, RISES, Level, widest
 from fastsvm.decomposition.products import Products
+from fastsvm.kernels.errors import sum_error
 from fastsvm.qp.arrays import Indices, Vector
 
 _NEGLIGIBLE = 1e-6  # an error bound below this share of tol is that of float64 itself
@@ -35,6 +36,12 @@ class Certificate:
                 return widest(ends)
             if not self._recompute(suspects, self.error):
                 self._recompute(self.error.nonzero()[0], self.error)
+
+    def resolution(self) -> float:
+        """The gap below which float64's rounding errors may hide the way."""
+        beta = self.level.beta
+        error = sum_error(np.float64, np.abs(beta).sum(), np.vdot(beta, beta)) * self.products.worst_roundoff
+        return float(error + 1e-14 * np.abs(self.p).max())
 
     def _suspects(self, ends: list[tuple[float, float]], error: Vector) -> Indices:
         level, doubtful = self.level, ~np.isfinite(self.level.f)

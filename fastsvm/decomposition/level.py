@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastsvm.decomposition import _select
-from fastsvm.qp import _box
+from fastsvm.qp import restore_sum
 from fastsvm.qp.arrays import Indices, Vector
 
 RISES, FALLS, FREE = 1, 2, 3  # the values of `Level.state`
@@ -45,7 +45,7 @@ class Level:
         for g, total in zip(self.groups, totals, strict=True):
             missing = total - self.beta[g].sum()
             if missing and abs(missing) > 1e-14 * np.abs(self.beta[g]).sum():
-                _box.restore_sum(self.beta[g], self.low[g], self.high[g], missing)
+                restore_sum(self.beta[g], self.low[g], self.high[g], missing)
                 self.state = _select.states(self.beta, self.low, self.high)
 
     def part(self, members: Indices) -> "Level":

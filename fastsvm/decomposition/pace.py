@@ -1,40 +1,76 @@
-"""How large the working sets are, and what to do when progress is slow."""
+"""What a fit learns about its problem as a whole: whether it is hard, and whether it is still getting anywhere.
+
+Every decision here rests on counts, never on the clock, so that a fit repeats exactly.
+"""
 
 import numpy as np
 
-from fastsvm.decomposition.level import FREE, Level
+from fastsvm.decomposition.products import Products
 from fastsvm.qp import SolverTraits
+from fastsvm.qp.arrays import Vector
+from fastsvm.runtime import affordable, require_memory
 
-
-class T:
-    trace = False
-    deep = 0.1
-    floor = 0.5
-    inner = 0.1
-    inset = 0.0
-    shrink = 0.6
-    keep = 0.5
-    base = 0
-    rent = 1.0
-    most = 4096
-    small = 1.0
+_CRAWLING = 300  # inner iterations per support vector; an ordinary fit takes 3 to 100
+_FRUITLESS_ROUNDS = 2  # in float64, without halving the gap
 
 
 class Pace:
-    def __init__(self, traits: SolverTraits, size: int | None) -> None:
-        self.fixed = size
-        self.base = size or T.base or traits.working_set_size
-        self.most = size or (traits.max_working_set_size and T.most) or self.base
+    """The range of working-set sizes, and the escalation from float32 to float64 to giving up.
+
+    A round is a descent and the check after it. `wants_check` ends the descent early: f is then corrected, and
+    the next round runs in float64.
+    """
+
+    def __init__(self, traits: SolverTraits, size: int | None, variables: int, products: Products) -> None:
+        self.products = products
+        self.automatic = size is None
+        self.grows = size is None and traits.max_working_set_size is not None
+        self.least = min(variables, int(size or traits.working_set_size))
+        self._limit = min(variables, traits.max_working_set_size or 0) if self.grows else self.least
+        self._copies = traits.copies
         self.hard = self.wants_check = False
-        self.idle = 0
+        self.gained = 0.0  # how far the objective has fallen
+        self._best_gap, self._fruitless = np.inf, 0
+        self._most: int | None = None
+        self._usual = _CRAWLING * self.least
+        self._require(self.least, traits.precision is np.float32 and products.precision is np.float32)
 
-    def size(self, level: Level, spent: int) -> int:
-        if level.size <= self.most and (spent * T.rent >= level.size**2 or level.size <= T.small * self.base):
-            return level.size
-        return self.base
+    def fits(self, size: int) -> bool:
+        """Whether the solver may be given so many variables."""
+        return size <= self.least or size <= self.most
 
-    def record(self, gain: float, hard: bool, sweep: float) -> None:
-        self.idle = self.idle + 1 if gain <= 0 else 0
-        if self.idle > 3 or (hard and not self.hard):
-            self.wants_check = True
-        self.hard |= hard
+    @property
+    def most(self) -> int:
+        """The largest working set, as far as memory allows."""
+        if self._most is None:
+            entry = 8 * (1 + self._copies) if self.hard else 8
+            wanted = 2 * self._limit if self.hard and self.grows else self._limit
+            self._most = max(self.least, int((affordable(entry * wanted**2, share=0.5) / entry) ** 0.5))
+        return self._most
+
+    def note_effort(self, exhausted: bool, iterations: int, betas: tuple[Vector, ...]) -> None:
+        """Call the problem hard once the solver runs out of iterations, or has used far more than is usual."""
+        crawling = self.grows and iterations > self._usual
+        if crawling:  # counted only now and then, as that is a pass over all variables
+            self._usual = _CRAWLING * (self.least + max(np.count_nonzero(beta) for beta in betas))
+        if not self.hard and (exhausted or (crawling and iterations > self._usual)):
+            self.hard = self.wants_check = True
+            self._most = None
+
+    def another_round(self, gap: float) -> bool:
+        """Given the checked gap, prepare the next round, or say that there is no point in one."""
+        fruitless = gap > self._best_gap / 2
+        if self.products.precision is np.float64:
+            self._fruitless += fruitless
+        elif fruitless or self.wants_check:
+            self._require(self.least, single=False)
+            self.products.precision = np.float64
+        if self._fruitless and not self.hard:
+            self.hard, self._most = True, None
+        self._best_gap, self.wants_check = min(self._best_gap, gap), False
+        return self._fruitless < _FRUITLESS_ROUNDS
+
+    def _require(self, size: int, single: bool) -> None:
+        copies = self._copies if self.hard or not self.grows else 0  # a solver that grows needs them only when hard
+        needed = size**2 * ((4 if single else 8) + 8 * copies)
+        require_memory(needed, f"A working set of {size} variables", "Choose a smaller working_set_size.")

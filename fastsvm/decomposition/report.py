@@ -34,7 +34,7 @@ class Report:
     gap
         The KKT gap on the whole problem, in float64.
     objective
-        ½ βᵀ(K + D)β − pᵀβ.
+        ½ βᵀ(K + D)β − pᵀβ. It comes from `Solution.f`, so it is good to five digits or more.
     steps
         Working sets solved.
     inner_iterations

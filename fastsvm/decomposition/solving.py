@@ -71,40 +71,45 @@ def solve(
     traits = traits_of(solver)
     boxes = not traits.boxes and bool((np.isfinite(problem.high - problem.low) & (problem.low < problem.high)).any())
     require_support(solver, name, indefinite=not problem.engine.definite, boxes=boxes)
-    pace = Pace(traits, None if isinstance(working_set_size, str) else min(int(working_set_size), problem.size))
     meter = Meter(max_steps, max_time, callback, stop)
 
     with claim_threads(n_jobs) as threads:
         engine = with_column_cache(problem.engine, None if isinstance(cache_size, str) else cache_size)
         products = Products(engine, threads, meter)
+        pace = Pace(traits, None if isinstance(working_set_size, str) else working_set_size, problem.size, products)
         level, order = _first_level(problem, start)
         p = level.f.copy()
         if level.beta.any():
             level.f -= level.product(np.arange(level.size), products.apply)
         meter.lap("update")
         certificate = Certificate(level, p, products, tol)
-        descent = Descent(solver, name, products, pace, meter, shrinking)
-        best = np.inf
-        for _ in range(20):
+        descent = Descent(level, solver, name, pace, shrinking)
+        while True:
             descent.run(level, _AIM * tol)
             meter.lap("select")
             gap = certificate.gap()
             meter.lap("check")
-            if gap <= tol or meter.must_halt():
+            if gap <= tol or meter.must_halt() or not pace.another_round(gap):
                 break
-            if gap > best / 2 or pace.wants_check:
-                products.precision = np.float64
-            best, pace.wants_check = min(best, gap), False
         objective = -float(np.vdot(level.beta, p + level.f)) / 2
 
-    message = "" if gap <= tol else f"The fit stopped at a gap of {gap:.3g}, above tol={tol:g}, because {meter.halted}."
-    report = Report(
-        gap <= tol, gap, objective, meter.steps, meter.inner_iterations, meter.kernel_evaluations, meter.seconds, name, message
-    )
+    message = ""
+    if gap > tol:
+        cause = meter.halted or _diagnosis(name, gap, certificate.resolution())
+        message = f"The fit stopped at a gap of {gap:.3g}, above tol={tol:g}, because {cause}."
+    counts = meter.steps, meter.inner_iterations, meter.kernel_evaluations
+    report = Report(gap <= tol, gap, objective, *counts, meter.seconds, name, message)
     if warn and message:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     back = slice(None) if order is None else order.argsort()
     return Solution(level.beta[back], level.f[back], level.offsets(), report)
+
+
+def _diagnosis(name: str, gap: float, resolution: float) -> str:
+    if gap <= resolution:
+        return "float64 cannot resolve less on this problem. Raise tol, lower C or scale the features"
+    other = "" if name == "auto" else "use solver='auto', "
+    return f"solver {name!r} stalled. The problem may be ill-conditioned: {other}scale the features or lower C"
 
 
 def _first_level(problem: Problem, start: ArrayLike | None) -> tuple[Level, Indices | None]:
@@ -114,7 +119,9 @@ def _first_level(problem: Problem, start: ArrayLike | None) -> tuple[Level, Indi
         raise ValueError("start contains NaN or infinity")
     beta = np.minimum(np.maximum(beta, problem.low), problem.high)
     rows = np.arange(problem.size) if problem.rows is None else problem.rows
-    level = Level(rows, problem.rows is not None, 0, problem.p.copy(), beta, problem.low, problem.high, problem.diagonal)
+    level = Level(
+        rows, problem.rows is not None, 0, problem.p.copy(), beta, problem.low, problem.high, problem.diagonal
+    )
     order = None
     if problem.groups is not None:
         order = problem.groups.argsort(kind="stable")

@@ -64,7 +64,7 @@ class StoredEngine:
 
     matrix: Matrix
     definite = True
-    cost = 0.0
+    cost = 8.0
 
     @property
     def size(self) -> int:

@@ -3,6 +3,7 @@
 This package knows nothing of kernels, labels or the loop. It is all that a solver needs to import.
 """
 
+from fastsvm.qp._box import restore_sum
 from fastsvm.qp.contract import Solver, SolverError, SolverResult, SolverTraits, Subproblem, run_solver, traits_of
 from fastsvm.qp.problem import Engine, Problem
 from fastsvm.qp.registry import available_solvers, get_solver, register_solver, require_support, solver_name
@@ -19,6 +20,7 @@ __all__ = [
     "get_solver",
     "register_solver",
     "require_support",
+    "restore_sum",
     "run_solver",
     "solver_name",
     "traits_of",

@@ -1,14 +1,12 @@
 """Operations on one group of variables: a box, cut by one equality."""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 
 # An answer may miss a bound or the sum by this share of its scale, as interior-point and ADMM solvers do.
-cdef double FORGIVEN = 1e-4
-# A value inside the box is put on a bound if it is this near, as a share of the scale, ...
-cdef double NEAR = 1e-6
-# ... and if that moves its own gradient by less than this share of the tolerance.
-cdef double HARMLESS = 1e-2
+cdef double FORGIVEN = 1e-4, FLOOR = 1e-9
+# A value this near a bound, as a share of the scale, may be meant to lie on it.
+cdef double NEAR = 1e-4
 
 
 def extremes(const double[::1] f, const double[::1] beta, const double[::1] low, const double[::1] high):
@@ -49,29 +47,44 @@ def restore_sum(double[::1] beta, const double[::1] low, const double[::1] high,
         beta[i] = moved
 
 
-def tidy(double[::1] beta, const double[::1] start, const double[::1] low, const double[::1] high,
-         const double[::1] curvature, double tol):
-    """Make a solver's answer exactly feasible, in place. Return what is wrong with it if it is beyond repair."""
+def fault(const double[::1] beta, const double[::1] start, const double[::1] low, const double[::1] high):
+    """What is wrong with a solver's answer, if it is beyond repair."""
     cdef Py_ssize_t i
-    cdef double scale = 0, size = 0, drift = 0, missing = 0, width, near, value
+    cdef double scale = 0, size = 0, drift = 0
     for i in range(beta.shape[0]):
         if not isfinite(beta[i]):
             return f"a non-finite value ({beta[i]})"
         scale = max(scale, fabs(beta[i]), fabs(start[i]))
         size += max(fabs(beta[i]), fabs(start[i]))
         drift += beta[i] - start[i]
-    if fabs(drift) > FORGIVEN * size + 1e-12:
+    if fabs(drift) > FORGIVEN * size + FLOOR:
         return f"an infeasible answer: the sum of beta changed by {drift:.3g}"
-
     for i in range(beta.shape[0]):
-        value = beta[i]
-        if value == start[i]:
-            continue
-        if max(low[i] - value, value - high[i]) > FORGIVEN * scale + 1e-12:
-            return f"an infeasible answer: {value:.6g} lies outside its bounds [{low[i]:.6g}, {high[i]:.6g}]"
-        width = min(high[i] - low[i], scale)
-        near = min(NEAR * width, HARMLESS * tol / max(fabs(curvature[i]), 1e-300)) + 4 * DBL_EPSILON * width
-        beta[i] = low[i] if value - low[i] <= near else high[i] if high[i] - value <= near else value
+        if max(low[i] - beta[i], beta[i] - high[i]) > FORGIVEN * scale + FLOOR:
+            return f"an infeasible answer: {beta[i]:.6g} lies outside its bounds [{low[i]:.6g}, {high[i]:.6g}]"
+
+
+def snap(double[::1] beta, const double[::1] start, const double[::1] low, const double[::1] high,
+         const double[::1] diagonal, double allowed):
+    """Put values near a bound on it, unless that could move a gradient by more than `allowed`; restore the sum.
+
+    Return how many values were near a bound but not on it, and how many of them were left there.
+    """
+    cdef Py_ssize_t i, near = 0, left = 0
+    cdef double scale = 0, size = 0, largest = 0, missing = 0, distance, own
+    for i in range(beta.shape[0]):
+        own = max(fabs(beta[i]), fabs(start[i]))
+        scale, size, largest = max(scale, own), size + own, max(largest, fabs(diagonal[i]))
+    for i in range(beta.shape[0]):
+        distance = min(beta[i] - low[i], high[i] - beta[i])
+        if beta[i] != start[i] and distance != 0 and distance <= NEAR * min(high[i] - low[i], scale):
+            near += 1
+            if (distance <= 4 * DBL_EPSILON * max(fabs(beta[i]), fabs(start[i]))
+                    or distance * sqrt(fabs(diagonal[i]) * largest) <= allowed):  # |K_ij| <= sqrt(K_ii K_jj)
+                beta[i] = low[i] if beta[i] - low[i] <= high[i] - beta[i] else high[i]
+            else:
+                left += 1
         missing += start[i] - beta[i]
     if fabs(missing) > 16 * DBL_EPSILON * size:  # less is rounding, not worth moving a variable for
         restore_sum(beta, low, high, missing)
+    return near, left

@@ -60,14 +60,17 @@ class Subproblem:
         if beta is None:
             beta, f = self.beta, self.f
         elif f is None:
-            f = self.f - self.matrix @ (beta - self.beta)
+            f = self.f - self._times(beta - self.beta)
         ends = (_box.extremes(f[g], beta[g], self.low[g], self.high[g]) for g in self.groups)
         return max(0.0, *(top - bottom for top, bottom in ends))
 
     def objective(self, beta: Vector) -> float:
         """How the objective changes between the start and `beta`; progress is negative."""
         step = beta - self.beta
-        return float(step @ (0.5 * (self.matrix @ step) - self.f))
+        return float(step @ (0.5 * self._times(step) - self.f))
+
+    def _times(self, step: Vector) -> Vector:
+        return np.einsum("ij,j->i", self.matrix, step)  # unlike @, it makes no float64 copy of a float32 matrix
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +95,8 @@ class SolverTraits:
     working_set_size
         The block size at which `working_set_size="auto"` starts.
     max_working_set_size
-        How far "auto" may grow the blocks when many variables are free. None keeps the size fixed.
+        How far "auto" may grow the blocks when many variables are free; twice as far on a hard problem.
+        None keeps the size fixed.
     precision
         The block's type. A solver that prefers float32 must also take float64.
     two_groups
@@ -116,6 +120,7 @@ class SolverTraits:
 
 Solver = Callable[[Subproblem, float], Any]
 _DEFAULT_TRAITS = SolverTraits()
+_HARMLESS = 0.01  # the share of tol by which snapping a value onto a bound may move a gradient, unchecked
 
 
 class SolverError(RuntimeError):
@@ -139,8 +144,19 @@ def run_solver(solver: Solver, name: str, sub: Subproblem, tol: float) -> Solver
     if beta.shape != sub.beta.shape:
         found = "None" if answer is None else f"shape {beta.shape}"
         raise SolverError(f"solver {name!r} returned {found} for a block of {len(sub.beta)} variables")
-    curvature = sub.matrix.diagonal().astype(np.float64)
     for g in sub.groups:
-        if fault := _box.tidy(beta[g], sub.beta[g], sub.low[g], sub.high[g], curvature[g], tol):
+        if fault := _box.fault(beta[g], sub.beta[g], sub.low[g], sub.high[g]):
             raise SolverError(f"solver {name!r} returned {fault}")
+    if _snap(sub, beta, _HARMLESS * tol) and (gap := sub.gap(beta)) > tol:
+        _snap(sub, bolder := beta.copy(), np.inf)
+        beta = bolder if sub.gap(bolder) < gap else beta
     return SolverResult(beta, int(getattr(answer, "iterations", 0)), bool(getattr(answer, "hard", False)))
+
+
+def _snap(sub: Subproblem, beta: Vector, allowed: float) -> bool:
+    """Snap `beta` in place. Return whether it looks like an interior point, and some values are still off a bound."""
+    diagonal, near, left = sub.matrix.diagonal().astype(np.float64), 0, 0
+    for g in sub.groups:
+        counts = _box.snap(beta[g], sub.beta[g], sub.low[g], sub.high[g], diagonal[g], allowed)
+        near, left = near + counts[0], left + counts[1]
+    return left > 0 and near > len(beta) / 100

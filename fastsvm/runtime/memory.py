@@ -13,7 +13,13 @@ _TRIVIAL = 32 * 2**20  # smaller requests are granted without asking the system,
 # the names of the limit, the usage, and the page cache that the kernel would drop before it refused memory.
 _CGROUPS = [
     (r"^0::/(.*)$", "sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
-    (r":memory:/(.*)$", "sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    (
+        r":memory:/(.*)$",
+        "sys/fs/cgroup/memory",
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        "total_inactive_file",
+    ),
 ]
 
 
