@@ -5,7 +5,7 @@ steps the loop marks the fit as hard, and from then on hands over larger blocks 
 a short try, which often suffices near the end of a fit.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from fastsvm.qp import SolverResult, SolverTraits, Subproblem
@@ -26,9 +26,9 @@ class Auto:
         Solve the blocks of a hard fit: the second runs if the first does not finish.
     """
 
-    usual: SMO = SMO()
-    first_try: SMO = SMO(sweeps=10)
-    second_order: DenseQP = DenseQP()
+    usual: SMO = field(default_factory=SMO)
+    first_try: SMO = field(default_factory=lambda: SMO(sweeps=10))
+    second_order: DenseQP = field(default_factory=DenseQP)
 
     name: ClassVar[str] = "auto"
     traits: ClassVar[SolverTraits] = replace(SMO.traits, copies=DenseQP.traits.copies)

@@ -35,12 +35,17 @@ class Certificate:
             if not len(suspects):
                 return widest(ends)
             if not self._recompute(suspects, self.error):
-                self._recompute(self.error.nonzero()[0], self.error)
+                self.correct_all()
+
+    def correct_all(self) -> None:
+        """Rid all of f of its errors. A float64 descent would chase them, since no β can explain them."""
+        if self.error is not None:
+            self._recompute(self.error.nonzero()[0], self.error)
 
     def resolution(self) -> float:
         """The gap below which float64's rounding errors may hide the way."""
         beta = self.level.beta
-        error = sum_error(np.float64, np.abs(beta).sum(), np.vdot(beta, beta)) * self.products.worst_roundoff
+        error = sum_error(np.float64, np.abs(beta).sum(), float(np.vdot(beta, beta))) * self.products.worst_roundoff
         return float(error + 1e-14 * np.abs(self.p).max())
 
     def _suspects(self, ends: list[tuple[float, float]], error: Vector) -> Indices:

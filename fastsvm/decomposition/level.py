@@ -34,7 +34,10 @@ class Level:
         self.size = len(rows)
         self.set_split(split)
         self.state = _select.states(beta, low, high)
-        self.distinct, self.places = np.unique(rows, return_inverse=True) if shared else (rows, None)
+        self.distinct = rows
+        self.places: Indices | None = None
+        if shared:
+            self.distinct, self.places = np.unique(rows, return_inverse=True)
 
     def set_split(self, split: int) -> None:
         self.split = split if split < self.size else 0

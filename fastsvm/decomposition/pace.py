@@ -52,7 +52,7 @@ class Pace:
         """Call the problem hard once the solver runs out of iterations, or has used far more than is usual."""
         crawling = self.grows and iterations > self._usual
         if crawling:  # counted only now and then, as that is a pass over all variables
-            self._usual = _CRAWLING * (self.least + max(np.count_nonzero(beta) for beta in betas))
+            self._usual = _CRAWLING * (self.least + max(int(np.count_nonzero(beta)) for beta in betas))
         if not self.hard and (exhausted or (crawling and iterations > self._usual)):
             self.hard = self.wants_check = True
             self._most = None

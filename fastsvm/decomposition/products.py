@@ -10,6 +10,7 @@ from fastsvm.qp import Engine
 from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
 
 _SINGLE_ROUNDOFF = 1e5  # beyond this, float32 kernel values are off by about 1%
+_TINY = 128  # with so few rows float32 saves no time
 _UNBOUNDED = 1e60  # a squared step that only a problem without a minimum takes
 
 
@@ -17,8 +18,10 @@ class Products:
     def __init__(self, engine: Engine, threads: int, meter: Meter) -> None:
         self.engine, self.threads, self.meter = engine, threads, meter
         self.worst_roundoff = float(engine.roundoff.max())
-        self.precision: Precision = np.float32 if self.worst_roundoff < _SINGLE_ROUNDOFF else np.float64
-        self._squares = {np.float32: 0.0, np.float64: 0.0}  # of the weights applied since the last `take_error`
+        single = engine.size > _TINY and self.worst_roundoff < _SINGLE_ROUNDOFF
+        self.precision: Precision = np.float32 if single else np.float64
+        # Of the weights applied since the last `take_error`:
+        self._squares: dict[Precision, float] = {np.float32: 0.0, np.float64: 0.0}
 
     def block(self, level: Level, members: Indices, precision: Precision) -> Matrix:
         """K + D among `members`, starting at a cache line."""
@@ -53,9 +56,9 @@ class Products:
         A kernel value's own error is the same each time that it is computed, so it counts with the net change
         of β, whose absolute sum is `travelled`.
         """
-        error = sum(sum_error(dtype, travelled, squares) for dtype, squares in self._squares.items() if squares)
+        errors = [float(sum_error(dtype, travelled, squares)) for dtype, squares in self._squares.items() if squares]
         self._squares = dict.fromkeys(self._squares, 0.0)
-        return float(error)
+        return sum(errors)
 
     def _product(self, rows: Indices, columns: Indices, weights: Vector, precision: Precision) -> Vector:
         self.meter.kernel_evaluations += len(rows) * len(columns)

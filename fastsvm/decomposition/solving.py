@@ -91,6 +91,8 @@ def solve(
             meter.lap("check")
             if gap <= tol or meter.must_halt() or not pace.another_round(gap):
                 break
+            if products.precision is np.float64:
+                certificate.correct_all()
         objective = -float(np.vdot(level.beta, p + level.f)) / 2
 
     message = ""
@@ -132,8 +134,8 @@ def _first_level(problem: Problem, start: ArrayLike | None) -> tuple[Level, Indi
 
 
 def _check_options(tol: Any, size: Any, cache_size: Any, max_steps: Any, max_time: Any, callback: Any) -> None:
-    def at_least(value: Any, least: int, kind: type = Real) -> bool:
-        return isinstance(value, (int, kind)) and value >= least
+    def at_least(value: Any, least: int, kind: Any = Real) -> bool:
+        return isinstance(value, kind) and value >= least
 
     if not (at_least(tol, 0) and 0 < tol < np.inf):
         raise ValueError(f"tol must be a positive number, not {tol!r}")

@@ -8,7 +8,7 @@ from typing import Any
 from joblib import wrap_non_picklable_objects
 
 from fastsvm.qp import Solver, Subproblem, available_solvers, get_solver, solver_name, traits_of
-from fastsvm.qp.registry import _registered
+from fastsvm.qp.registry import registered_solvers
 
 
 class NamedSolver:
@@ -27,7 +27,7 @@ def packed_plugins() -> dict[str, bytes]:
     They travel as bytes, so that one which cannot be loaded there matters only to a fit that asks for it.
     """
     packed = {}
-    for name, solver in list(_registered.items()):
+    for name, solver in registered_solvers().items():
         with suppress(pickle.PicklingError, TypeError):  # it holds a lock or a file: it stays in this process
             packed[name] = pickle.dumps(wrap_non_picklable_objects([solver], keep_wrapper=False))
     return packed

@@ -89,4 +89,5 @@ def _variance(X: Any, sample_weight: Any) -> float:
             values = np.subtract(X[chunk], shift, dtype=np.float64)
             mean += weights[chunk] @ np.einsum("ij->i", values)
             square += weights[chunk] @ np.einsum("ij,ij->i", values, values)
-    return float(square - mean * mean)
+    # Rounded, so that the same data gives the same gamma whatever its container and the order of its sums.
+    return float(f"{square - mean * mean:.12g}")

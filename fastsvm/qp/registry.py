@@ -42,6 +42,11 @@ def register_solver(name: str, solver: Solver | type | str) -> None:
     _registered[name] = solver
 
 
+def registered_solvers() -> dict[str, Solver | type | str]:
+    """What `register_solver` was given in this process. Other processes do not know these."""
+    return dict(_registered)
+
+
 def get_solver(solver: str | Solver, **options: object) -> Solver:
     """The solver of that name. `options` go to the constructor if it is a class. A callable is returned as it is."""
     found: object = solver
