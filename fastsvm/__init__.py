@@ -12,6 +12,7 @@ _NAMES_BY_MODULE = {
     "decomposition": ["Progress", "Report", "Solution", "select_working_set", "solve"],
     "estimators": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
     "kernels": ["KernelMatrix"],
+    "lab": ["capture_subproblems", "certify", "check_solver", "compare_solvers", "replay_subproblems"],
     "qp": [
         "Problem",
         "SolverError",
