@@ -24,7 +24,6 @@ cdef inline real exp2_negative(real x) noexcept nogil:
     cdef real shifted, r, p
     cdef uint32_t n32 = 0, p32 = 0
     cdef uint64_t n64 = 0, p64 = 0
-    x = <real>0 if x > 0 else x  # rounding can leave a squared distance slightly negative
     if real is float:
         shifted = x + <float>12582912.0
         r = x - (shifted - <float>12582912.0)
@@ -39,6 +38,7 @@ cdef inline real exp2_negative(real x) noexcept nogil:
         memcpy(&p, &p32, 4)
         return <float>0 if x < <float>-100 else p
     else:
+        x = 0.0 if x > 0 else x  # rounding can leave a squared distance slightly negative
         shifted = x + 6755399441055744.0
         r = x - (shifted - 6755399441055744.0)
         p = 4.4549605981865186e-10 * r + 7.072585949269223e-09

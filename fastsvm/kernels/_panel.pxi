@@ -4,7 +4,7 @@
 # of all of them. Other rows stream past it as they are stored, dense or sparse, and each of their values meets
 # a whole line. Vector lanes never mix, so a kernel value does not depend on its neighbours or on the thread.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
 # Left to itself, a compiler keeps the sums in registers for some instruction sets and not for others.
@@ -27,15 +27,18 @@ cdef extern from *:
     #if defined(__GNUC__)
     typedef float floats __attribute__((vector_size(VECTOR), may_alias));
     typedef double doubles __attribute__((vector_size(VECTOR), may_alias));
+    typedef unsigned char bytes __attribute__((vector_size(VECTOR), may_alias));
     typedef long long bits __attribute__((vector_size(VECTOR)));
     #define SPLAT(type, x) ((x) - (type){0})
     #define UNSIGNED(type, v, minus_zero) ((type)((bits)(v) & ~(bits)SPLAT(type, minus_zero)))
     #else
     typedef float floats;
     typedef double doubles;
+    typedef unsigned char bytes;
     #define SPLAT(type, x) (x)
     #define UNSIGNED(type, v, minus_zero) ((type)fabs(v))
     #endif
+    #define NO_BYTES ((bytes){0})
     #define splat_floats(x) SPLAT(floats, (float)(x))
     #define splat_doubles(x) SPLAT(doubles, (double)(x))
     #define abs_floats(v) UNSIGNED(floats, v, -0.0f)
@@ -45,6 +48,8 @@ cdef extern from *:
         STRIP
     ctypedef float floats
     ctypedef double doubles
+    ctypedef unsigned char tallies "bytes"
+    const tallies NO_BYTES
     floats splat_floats(float) nogil
     doubles splat_doubles(double) nogil
     floats abs_floats(floats) nogil
@@ -88,6 +93,15 @@ cdef struct Rows:
     const double* norms
     const Py_ssize_t* chosen
     Py_ssize_t count, width
+    bint crowded  # sparse, but a panel uses most features, so feature k simply has line k
+
+# Six streamed rows. Each sum starts from its row's bias plus its lane's.
+cdef struct Group:
+    const Rows* source
+    Py_ssize_t[GROUP] rows
+    double[GROUP] biases
+    const void* lane_biases
+    const int32_t* slots
 
 
 cdef inline vector splat(stored x, const vector* kind) noexcept nogil:
@@ -116,32 +130,47 @@ cdef inline vector add_term(term kind, vector total, vector x, vector z) noexcep
         return total - difference * difference * splat[float, vector](0.5, NULL)
 
 
-cdef inline void pack(line* shape, const stored* values, const Rows* rows, Py_ssize_t first, Py_ssize_t count,
-                      real* panel, real* norms, int32_t* slots) noexcept nogil:
-    """Transpose rows into `panel`. Of sparse rows only the features in use get a line: feature k is in line
-    slots[k], and line 0 is all zeros."""
-    cdef Py_ssize_t lanes = sizeof(line) // sizeof(real), lane, k, row
+cdef inline Py_ssize_t assign_slots(const Rows* rows, Py_ssize_t first, Py_ssize_t count,
+                                    int32_t* slots) noexcept nogil:
+    """Give a line to each feature that some sparse rows use, and count the lines. The others share line 0."""
+    cdef Py_ssize_t lane, k
     cdef int32_t used = 1, slot
-    if rows.starts == NULL and count < lanes:
+    if rows.crowded:
+        return rows.width
+    for lane in range(first, first + count):
+        for k in range(rows.starts[rows.chosen[lane]], rows.starts[rows.chosen[lane] + 1]):
+            slot = slots[rows.features[k]]
+            slots[rows.features[k]] = slot + used * (slot == 0)
+            used += slot == 0
+    return used
+
+
+cdef inline void pack(line* shape, const stored* values, const Rows* rows, Py_ssize_t first, Py_ssize_t count,
+                      real* panel, int32_t* slots) noexcept nogil:
+    """Transpose rows into `panel`."""
+    cdef Py_ssize_t lanes = sizeof(line) // sizeof(real), lane, k, row
+    if rows.starts != NULL:
+        memset(panel, 0, assign_slots(rows, first, count, slots) * sizeof(line))
+    elif count < lanes:
         memset(panel, 0, rows.width * sizeof(line))
-    elif rows.starts != NULL:
-        for lane in range(count):
-            row = rows.chosen[first + lane]
-            for k in range(rows.starts[row], rows.starts[row + 1]):
-                slot = slots[rows.features[k]]
-                slots[rows.features[k]] = slot + used * (slot == 0)
-                used += slot == 0
-        memset(panel, 0, used * sizeof(line))
-    memset(norms, 0, sizeof(line))
     for lane in range(count):
         row = rows.chosen[first + lane]
-        norms[lane] = <real>rows.norms[row]
         if rows.starts == NULL:
             for k in range(rows.width):
                 panel[k * lanes + lane] = <real>values[row * rows.width + k]
         else:
             for k in range(rows.starts[row], rows.starts[row + 1]):
                 panel[slots[rows.features[k]] * lanes + lane] = <real>values[k]
+
+
+cdef inline void pack_bits(const Rows* rows, Py_ssize_t first, Py_ssize_t count, uint8_t* panel,
+                           int32_t* slots) noexcept nogil:
+    """Transpose sparse rows whose values are all alike into lines of LANES bytes, each 0 or 1."""
+    cdef Py_ssize_t lane, k
+    memset(panel, 0, assign_slots(rows, first, count, slots) * LANES)
+    for lane in range(count):
+        for k in range(rows.starts[rows.chosen[first + lane]], rows.starts[rows.chosen[first + lane] + 1]):
+            panel[<Py_ssize_t>slots[rows.features[k]] * LANES + lane] = 1
 
 
 cdef inline void release_slots(const Rows* rows, Py_ssize_t first, Py_ssize_t count, int32_t* slots) noexcept nogil:
@@ -151,53 +180,81 @@ cdef inline void release_slots(const Rows* rows, Py_ssize_t first, Py_ssize_t co
             slots[rows.features[k]] = 0
 
 
-cdef inline void dense_sums(line* shape, term kind, const stored* values, const Py_ssize_t* group, Py_ssize_t width,
-                            const vector* panel, vector* tile) noexcept nogil:
-    """tile[r, lane] = the sum over features of the terms of row group[r] and the panel's row `lane`."""
-    cdef Py_ssize_t length = sizeof(line) // sizeof(vector), span = min(<Py_ssize_t>STRIP, length), strip, k, r, v
+cdef inline void dense_sums(line* shape, term kind, const stored* values, const Group* group, const vector* panel,
+                            vector* tile) noexcept nogil:
+    """tile[r, lane] = the biases plus the terms of the group's row r and the panel's row `lane`, for all features."""
+    cdef Py_ssize_t length = sizeof(line) // sizeof(vector), span = min(<Py_ssize_t>STRIP, length)
+    cdef Py_ssize_t width = group.source.width, strip, k, r, v
+    cdef const vector* biases = <const vector*>group.lane_biases
+    cdef const vector* part
     cdef vector[GROUP * 4] sums
     cdef vector x
     for strip in range(length // span):
         for r in range(GROUP):
             for v in range(span):
-                sums[4 * r + v] = splat[float, vector](0, NULL)
+                sums[4 * r + v] = splat[double, vector](group.biases[r], NULL) + biases[strip * span + v]
         for k in range(width):
+            part = panel + k * length + strip * span
             for r in range(GROUP):
-                x = splat[stored, vector](values[group[r] * width + k], NULL)
+                x = splat[stored, vector](values[group.rows[r] * width + k], NULL)
                 for v in range(span):
-                    sums[4 * r + v] = add_term[term, vector](kind, sums[4 * r + v], x, panel[k * length + strip * span + v])
+                    sums[4 * r + v] = add_term[term, vector](kind, sums[4 * r + v], x, part[v])
         for r in range(GROUP):
             for v in range(span):
                 tile[r * length + strip * span + v] = sums[4 * r + v]
 
 
-cdef inline void sparse_sums(line* shape, term kind, const stored* values, const Py_ssize_t* group, const Rows* rows,
-                             const vector* panel, const int32_t* slots, vector* tile) noexcept nogil:
-    """As `dense_sums`, over the non-zero features of the streamed rows."""
+cdef inline void sparse_sums(line* shape, term kind, const stored* values, const Group* group, const vector* panel,
+                             vector* tile) noexcept nogil:
+    """As `dense_sums`, over the non-zero features of the group's rows."""
     cdef Py_ssize_t length = sizeof(line) // sizeof(vector), r, k, v
+    cdef const vector* biases = <const vector*>group.lane_biases
+    cdef const vector* part
     cdef vector[LANES] sums
     cdef vector x
-    cdef const vector* part
     for r in range(GROUP):
         for v in range(length):
-            sums[v] = splat[float, vector](0, NULL)
-        for k in range(rows.starts[group[r]], rows.starts[group[r] + 1]):
-            x, part = splat[stored, vector](values[k], NULL), panel + slots[rows.features[k]] * length
+            sums[v] = splat[double, vector](group.biases[r], NULL) + biases[v]
+        for k in range(group.source.starts[group.rows[r]], group.source.starts[group.rows[r] + 1]):
+            x, part = splat[stored, vector](values[k], NULL), panel + group.slots[group.source.features[k]] * length
             for v in range(length):
                 sums[v] = add_term[term, vector](kind, sums[v], x, part[v])
         for v in range(length):
             tile[r * length + v] = sums[v]
 
 
-cdef inline void tile_sums(line* shape, int kind, const stored* values, const Py_ssize_t* group, const Rows* rows,
-                           const vector* panel, const int32_t* slots, vector* tile) noexcept nogil:
-    if rows.starts != NULL and kind == PRODUCT:
-        sparse_sums[line, Product, stored, vector](shape, NULL, values, group, rows, panel, slots, tile)
-    elif rows.starts != NULL:
-        sparse_sums[line, Overlap, stored, vector](shape, NULL, values, group, rows, panel, slots, tile)
+cdef inline void counted_sums(line* shape, real unit, const Group* group, const tallies* panel,
+                              real* tile) noexcept nogil:
+    """As `sparse_sums` where every term is `unit`: shared features are counted in bytes, 255 at a time."""
+    cdef Py_ssize_t lanes = sizeof(line) // sizeof(real), length = LANES // sizeof(tallies), r, k, v, begin, end
+    cdef tallies[LANES] counts
+    cdef const real* so_far
+    cdef real bias
+    for r in range(GROUP):
+        begin, end = group.source.starts[group.rows[r]], group.source.starts[group.rows[r] + 1]
+        so_far, bias = <const real*>group.lane_biases, <real>group.biases[r]
+        while True:
+            for v in range(length):
+                counts[v] = NO_BYTES
+            for k in range(begin, min(end, begin + 255)):
+                for v in range(length):
+                    counts[v] += panel[group.slots[group.source.features[k]] * length + v]
+            for v in range(lanes):
+                tile[r * lanes + v] = (bias + so_far[v]) + unit * <real><int32_t>(<const uint8_t*>counts)[v]
+            begin, so_far, bias = begin + 255, tile + r * lanes, 0
+            if begin >= end:
+                break
+
+
+cdef inline void tile_sums(line* shape, int kind, const stored* values, const Group* group, const vector* panel,
+                           vector* tile) noexcept nogil:
+    if group.source.starts != NULL and kind == PRODUCT:
+        sparse_sums[line, Product, stored, vector](shape, NULL, values, group, panel, tile)
+    elif group.source.starts != NULL:
+        sparse_sums[line, Overlap, stored, vector](shape, NULL, values, group, panel, tile)
     elif kind == PRODUCT:
-        dense_sums[line, Product, stored, vector](shape, NULL, values, group, rows.width, panel, tile)
+        dense_sums[line, Product, stored, vector](shape, NULL, values, group, panel, tile)
     elif kind == ABSOLUTE:
-        dense_sums[line, Absolute, stored, vector](shape, NULL, values, group, rows.width, panel, tile)
+        dense_sums[line, Absolute, stored, vector](shape, NULL, values, group, panel, tile)
     else:
-        dense_sums[line, Square, stored, vector](shape, NULL, values, group, rows.width, panel, tile)
+        dense_sums[line, Square, stored, vector](shape, NULL, values, group, panel, tile)

@@ -15,6 +15,10 @@ ctypedef fused real:
     float
     double
 
+ctypedef fused wanted:
+    float
+    double
+
 cdef enum:
     CHUNK = 1024
 
@@ -51,7 +55,8 @@ def scale_sparse(const given[:, :] X, const double[::1] centre, const double[::1
             at = at + (value != 0)
 
 
-def scale_dense(const given[:, :] X, const double[::1] centre, const double[::1] factors, real[::1] values, int threads):
+def scale_dense(const given[:, :] X, const double[::1] centre, const double[::1] factors, real[::1] values,
+                int threads):
     """Write (X - centre) * factors row by row."""
     cdef Py_ssize_t i, k
     for i in prange(X.shape[0], nogil=True, num_threads=team(X.shape[0] * X.shape[1], threads)):
@@ -103,18 +108,14 @@ def linear_apply(const real[::1] values, const int64_t[::1] starts, const int32_
 
 
 def gather_block(const real[:, ::1] matrix, const Py_ssize_t[::1] lines, const Py_ssize_t[::1] places,
-                 out, int threads):
-    """out[a, b] = matrix[lines[a], places[b]]"""
-    cdef float[:, ::1] single = out if out.itemsize == 4 else None
-    cdef double[:, ::1] full = out if out.itemsize == 8 else None
-    cdef bint narrow = single is not None
+                 wanted[:, ::1] out, int threads):
+    """out[a, b] = matrix[lines[a], places[b]], wherever lines[a] is not negative."""
     cdef Py_ssize_t a, b
-    for a in prange(lines.shape[0], nogil=True, num_threads=team(lines.shape[0] * places.shape[0], threads)):
-        for b in range(places.shape[0]):
-            if narrow:
-                single[a, b] = <float>matrix[lines[a], places[b]]
-            else:
-                full[a, b] = matrix[lines[a], places[b]]
+    for a in prange(lines.shape[0], nogil=True, num_threads=team(lines.shape[0] * places.shape[0], threads),
+                    schedule="guided"):
+        if lines[a] >= 0:
+            for b in range(places.shape[0]):
+                out[a, b] = <wanted>matrix[lines[a], places[b]]
 
 
 def gather_apply(const real[:, ::1] matrix, const Py_ssize_t[::1] lines, const Py_ssize_t[::1] places,
@@ -127,6 +128,9 @@ def gather_apply(const real[:, ::1] matrix, const Py_ssize_t[::1] lines, const P
     cdef const real* m2
     cdef const real* m3
     cdef double w0, w1, w2, w3
+    cdef bint everything = True
+    for b in range(count):
+        everything &= places[b] == b
     for chunk in prange((count + CHUNK - 1) // CHUNK, nogil=True, num_threads=team(count * lines.shape[0], threads),
                         schedule="dynamic"):
         for four in range(0, last + 1, 4):  # four lines at a time share the loads of `places` and `out`
@@ -134,6 +138,10 @@ def gather_apply(const real[:, ::1] matrix, const Py_ssize_t[::1] lines, const P
             m1, w1 = &matrix[lines[min(four + 1, last)], 0], weights[four + 1] if four + 1 <= last else 0
             m2, w2 = &matrix[lines[min(four + 2, last)], 0], weights[four + 2] if four + 2 <= last else 0
             m3, w3 = &matrix[lines[min(four + 3, last)], 0], weights[four + 3] if four + 3 <= last else 0
+            if everything:  # this loop vectorises
+                for b in range(chunk * CHUNK, min(count, (chunk + 1) * CHUNK)):
+                    out[b] += (w0 * m0[b] + w1 * m1[b]) + (w2 * m2[b] + w3 * m3[b])
+                continue
             for b in range(chunk * CHUNK, min(count, (chunk + 1) * CHUNK)):
                 k = places[b]
                 out[b] += (w0 * m0[k] + w1 * m1[k]) + (w2 * m2[k] + w3 * m3[k])

@@ -32,7 +32,8 @@ cdef double SLICE_WORK = 3e9  # per thread between two looks for Ctrl-C
 cdef struct Job:
     Rows packed, streamed
     int term, finish, degree
-    double coef0
+    double coef0, norm_weight  # a sum starts from coef0 + norm_weight * (the two rows' norms)
+    double unit  # every non-zero term, if they are all alike, and else 0
     bint packed_single, streamed_single
     # Exactly one of three results. A block, with one row per streamed row:
     void* block
@@ -44,32 +45,27 @@ cdef struct Job:
     Py_ssize_t outputs
 
 
-cdef inline void finish(line* shape, const Job* job, const Py_ssize_t* group, const real* norms,
+cdef inline void finish(line* shape, const Job* job, const Group* group, const real* norms,
                         real* tile) noexcept nogil:
     """Turn a tile of sums into kernel values."""
     cdef Py_ssize_t lanes = sizeof(line) // sizeof(real), r, k
-    cdef real own, coef0 = <real>job.coef0
+    cdef real own
     cdef real[GROUP * LANES] base
     cdef int degree = job.degree
-    if job.finish == EXPONENTIAL and job.term >= ABSOLUTE:
+    if job.finish == EXPONENTIAL:
         for k in range(GROUP * lanes):
             tile[k] = exp2_negative(tile[k])
-    elif job.finish == EXPONENTIAL:
-        for r in range(GROUP):
-            own = <real>job.streamed.norms[group[r]]
-            for k in range(lanes):
-                tile[r * lanes + k] = exp2_negative(tile[r * lanes + k] - (own + norms[k]))
     elif job.finish == TANIMOTO:
         for r in range(GROUP):
-            own = <real>(2 * job.streamed.norms[group[r]])
+            own = <real>job.streamed.norms[group.rows[r]]
             for k in range(lanes):
-                tile[r * lanes + k] = tanimoto(tile[r * lanes + k], own + (norms[k] + norms[k]))
+                tile[r * lanes + k] = tanimoto(tile[r * lanes + k], 2 * (own + norms[k]))
     elif job.finish == TANH:
         for k in range(GROUP * lanes):
-            tile[k] = hyperbolic_tangent(tile[k] + coef0)
+            tile[k] = hyperbolic_tangent(tile[k])
     else:
         for k in range(GROUP * lanes):
-            base[k], tile[k] = tile[k] + coef0, 1
+            base[k], tile[k] = tile[k], 1
         while degree:
             if degree & 1:
                 for k in range(GROUP * lanes):
@@ -86,30 +82,39 @@ cdef void sweep(line* shape, const Job* job, const stored* values, Py_ssize_t fi
     cdef Py_ssize_t lanes = sizeof(line) // sizeof(real), total = job.streamed.count, step, start, r, k, lane
     cdef real* tile = scratch
     cdef real* norms = tile + GROUP * lanes
-    cdef double* sums = <double*>(norms + lanes)
+    cdef real* biases = norms + lanes
+    cdef double* sums = <double*>(biases + lanes)
     cdef real* panel = <real*>(sums + job.outputs * lanes)
     cdef double* target
-    cdef Py_ssize_t[GROUP] group
+    cdef Group group
     cdef real[GROUP] w
     cdef real[LANES] partial
     cdef double weight
 
-    if job.packed_single:
-        pack(shape, <const float*>job.packed.values, &job.packed, first, count, panel, norms, slots)
+    if job.unit:
+        pack_bits(&job.packed, first, count, <uint8_t*>panel, slots)
+    elif job.packed_single:
+        pack(shape, <const float*>job.packed.values, &job.packed, first, count, panel, slots)
     else:
-        pack(shape, <const double*>job.packed.values, &job.packed, first, count, panel, norms, slots)
+        pack(shape, <const double*>job.packed.values, &job.packed, first, count, panel, slots)
+    for lane in range(lanes):
+        weight = job.packed.norms[job.packed.chosen[first + min(lane, count - 1)]]
+        norms[lane], biases[lane], partial[lane] = <real>weight, <real>(job.norm_weight * weight), 0
     memset(sums, 0, job.outputs * lanes * sizeof(double))
-    memset(partial, 0, sizeof(partial))
+    group.source, group.lane_biases, group.slots = &job.streamed, biases, slots
 
     for step in range((total + GROUP - 1) // GROUP):
         start = step * GROUP
         for r in range(GROUP):
-            group[r] = job.streamed.chosen[min(start + r, total - 1)]
-        if real is float:
-            tile_sums[line, stored, floats](shape, job.term, values, group, &job.streamed, <floats*>panel, slots, <floats*>tile)
+            group.rows[r] = job.streamed.chosen[min(start + r, total - 1)]
+            group.biases[r] = job.coef0 + job.norm_weight * job.streamed.norms[group.rows[r]]
+        if job.unit:
+            counted_sums(shape, <real>job.unit, &group, <tallies*>panel, tile)
+        elif real is float:
+            tile_sums[line, stored, floats](shape, job.term, values, &group, <floats*>panel, <floats*>tile)
         else:
-            tile_sums[line, stored, doubles](shape, job.term, values, group, &job.streamed, <doubles*>panel, slots, <doubles*>tile)
-        finish(shape, job, group, norms, tile)
+            tile_sums[line, stored, doubles](shape, job.term, values, &group, <doubles*>panel, <doubles*>tile)
+        finish(shape, job, &group, norms, tile)
 
         if job.block != NULL:
             for r in range(min(<Py_ssize_t>GROUP, total - start)):
@@ -140,7 +145,7 @@ cdef void sweep(line* shape, const Job* job, const stored* values, Py_ssize_t fi
     for lane in range(count):
         for k in range(job.outputs):
             job.sums[(first + lane) * job.outputs + k] = sums[k * lanes + lane]
-    if job.packed.starts != NULL:
+    if job.packed.starts != NULL and not job.packed.crowded:
         release_slots(&job.packed, first, count, slots)
 
 
@@ -161,7 +166,7 @@ cdef Rows describe(points, values, const Py_ssize_t[::1] chosen):
     cdef const int64_t[::1] starts = points.starts
     cdef const int32_t[::1] features = points.features
     cdef const unsigned char[::1] raw = values.view(np.uint8)
-    cdef Rows rows = Rows(NULL, NULL, NULL, &norms[0], &chosen[0], chosen.shape[0], points.width)
+    cdef Rows rows = Rows(NULL, NULL, NULL, &norms[0], &chosen[0], chosen.shape[0], points.width, points.crowded)
     if raw.shape[0]:
         rows.values = &raw[0]
     if starts is not None:
@@ -181,13 +186,18 @@ cdef run(Job* job, geometry, packed, packed_rows, streamed, streamed_rows, dtype
     job.streamed = describe(streamed, streamed_values, streamed_rows)
     job.packed_single, job.streamed_single = packed_values.itemsize == 4, streamed_values.itemsize == 4
     job.term, job.finish, job.degree, job.coef0 = geometry.term, geometry.finish, geometry.degree, geometry.coef0
+    job.norm_weight = -1 if job.finish == EXPONENTIAL and job.term <= OVERLAP else 0
+    if packed.unit and packed.unit == streamed.unit:
+        job.unit = packed.unit**2 if job.term == PRODUCT else 2 * abs(packed.unit)
 
     threads = 1 if work * panels < PARALLEL_WORK else min(threads, panels)
-    cdef Py_ssize_t lines = GROUP + 2 + 2 * job.outputs + packed.features_among(lanes)
+    cdef Py_ssize_t lines = GROUP + 3 + 2 * job.outputs + packed.features_among(lanes)
     cdef unsigned char[:, ::1] scratch = np.empty((threads, (lines + 1) * LINE), np.uint8)
     cdef int32_t[:, ::1] slots = np.zeros((threads, packed.width + 16 if job.packed.starts != NULL else 1), np.int32)
     cdef Py_ssize_t skip = 64 - <size_t>&scratch[0, 0] % 64, first = 0, last, panel
     cdef int me
+    if job.packed.crowded:
+        slots.base[:] = np.arange(slots.shape[1])
     while first < panels:
         last = min(panels, first + threads * (1 + <Py_ssize_t>(SLICE_WORK / work)))
         for panel in prange(first, last, nogil=True, schedule="guided", num_threads=threads):

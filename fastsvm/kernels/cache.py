@@ -28,7 +28,14 @@ class ColumnCache:
         self.filled = 0
 
     def block(self, rows: Indices, columns: Indices, out: Matrix, threads: int) -> None:
-        self.engine.block(rows, columns, out, threads)
+        slots = self.slots[rows]
+        if out.dtype != np.float32 or slots.max(initial=-1) < 0:
+            return self.engine.block(rows, columns, out, threads)
+        _passes.gather_block(self.store, slots, columns, out, threads)  # K is symmetric
+        missing = (slots < 0).nonzero()[0]
+        computed = np.empty((len(missing), len(columns)), np.float32)
+        self.engine.block(rows[missing], columns, computed, threads)
+        out[missing] = computed
 
     def apply(self, rows: Indices, columns: Indices, weights: Vector, dtype: Precision, threads: int) -> Vector:
         if dtype is not np.float32:

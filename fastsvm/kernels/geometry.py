@@ -112,13 +112,13 @@ def prepare(kernel: Kernel, X: Any, threads: int) -> tuple[Geometry, Points]:
     if count and not (sp.issparse(X) and SPARSE_COST * X.nnz < count * width):
         sample = X[:: -(-count // _SAMPLE)]
         sample = sample.toarray() if sp.issparse(sample) else sample
-        if finish == Finish.EXPONENTIAL:
-            centre = _medians(sample)
-        stored = np.count_nonzero(sample if centre is None else sample != centre)
-        sparse = SPARSE_COST * stored < sample.size
+        if not (sample == (sample != 0)).all() or np.ndim(kernel.gamma):  # 0/1 data is counted, however dense it is
+            centre = _medians(sample) if finish == Finish.EXPONENTIAL else None
+            sparse = SPARSE_COST * np.count_nonzero(sample if centre is None else sample != centre) < sample.size
     factors = _factors(kernel)
     term = Term.PRODUCT if kernel.name != "laplacian" else Term.OVERLAP if sparse else Term.ABSOLUTE
-    degree, coef0 = (1, 0.0) if kernel.name == "linear" else (kernel.degree, kernel.coef0)
+    degree = kernel.degree if kernel.name == "poly" else 1
+    coef0 = kernel.coef0 if kernel.name in ("poly", "sigmoid") else 0.0
     geometry = Geometry(term, finish, degree, coef0, factors, centre, sparse)
     points = geometry.scale(X, threads)
 

@@ -42,9 +42,21 @@ class Points:
         return len(self.exact) / max(1, len(self.norms))
 
     @cached_property
+    def unit(self) -> float:
+        """The one value that sparse rows hold, as fingerprints do, or 0 if they hold several."""
+        if self.starts is None or not len(self.exact) or (self.exact[:64] != self.exact[0]).any():
+            return 0.0
+        return float(self.exact[0]) if self.exact.min() == self.exact.max() else 0.0
+
+    @cached_property
     def cost(self) -> float:
         """The work of one kernel value, in multiplications."""
-        return FINISH_COST + self.terms * (1 if self.starts is None else SPARSE_COST)
+        return FINISH_COST + self.terms * (1 if self.starts is None or self.unit else SPARSE_COST)
+
+    @cached_property
+    def crowded(self) -> bool:
+        """Whether the rows are sparse, yet a few dozen of them use most of the features."""
+        return self.starts is not None and self.width <= 16 * self.terms
 
     @cached_property
     def _longest(self) -> int:
@@ -52,5 +64,5 @@ class Points:
         return int(lengths)
 
     def features_among(self, rows: int) -> int:
-        """The most features that so many rows can use between them."""
-        return min(self.width, rows * self._longest, len(self.exact))
+        """The most lines that a panel of so many rows needs."""
+        return self.width if self.crowded else min(self.width, rows * self._longest, len(self.exact))
