@@ -8,7 +8,7 @@ from fastsvm.decomposition.pace import Pace
 from fastsvm.qp.arrays import Indices, Vector
 
 _BLOCK_SHARE = 0.2  # of a step's kernel values, the share that goes into the block
-_CHEAP_BLOCK = 6e7  # multiplications: about what the overhead of a few steps costs
+_CHEAP_BLOCK = 9e7  # multiplications: about what the overhead of a few steps costs
 _MOVING = 0.45  # if less of a working set moves, its variables were too much alike
 _MOST_STRIDE = 15
 _IDLE_STEPS = 3  # in a row without gain
@@ -80,11 +80,13 @@ class Course:
         if pace.grows and level.size > pace.least:
             self.size = self._next_size(moved)
 
-        self._idle = 0 if moved else self._idle + 1
-        if gap < self._gap_when_exhausted / 2:
+        halved = gap < self._gap_when_exhausted / 2
+        self._idle = 0 if moved and (halved or not pace.only_noise_left(level)) else self._idle + 1
+        if halved:
             self._gap_when_exhausted, self._exhausted = gap, 0
         self._exhausted += exhausted
-        if self._idle >= _IDLE_STEPS or self._exhausted > min(max(5e7 / size**2, 5), 100):
+        idle = self._idle >= (1 if size == level.size else _IDLE_STEPS)  # the same block would give the same answer
+        if idle or self._exhausted > min(max(5e7 / size**2, 5), 100):
             pace.wants_check = True
         self.watch(gap, moved / level.size)
 

@@ -5,13 +5,17 @@ Every decision here rests on counts, never on the clock, so that a fit repeats e
 
 import numpy as np
 
+from fastsvm.decomposition.level import FALLS, RISES, Level
 from fastsvm.decomposition.products import Products
+from fastsvm.kernels.cache import COSTLY
 from fastsvm.qp import SolverTraits
 from fastsvm.qp.arrays import Vector
 from fastsvm.runtime import affordable, require_memory
 
 _CRAWLING = 300  # inner iterations per support vector; an ordinary fit takes 3 to 100
 _FRUITLESS_ROUNDS = 2  # in float64, without halving the gap
+_NOISE = 10  # so many typical rounding errors may be out of any solver's reach
+_HOPELESS = 100  # times tol: a gap made of rounding errors this large will not close by luck
 
 
 class Pace:
@@ -21,16 +25,17 @@ class Pace:
     the next round runs in float64.
     """
 
-    def __init__(self, traits: SolverTraits, size: int | None, variables: int, products: Products) -> None:
-        self.products = products
+    def __init__(self, traits: SolverTraits, size: int | None, top: Level, products: Products, tol: float) -> None:
+        self.top, self.products, self.tol, variables = top, products, tol, top.size
         self.automatic = size is None
         self.grows = size is None and traits.max_working_set_size is not None
         self.least = min(variables, int(size or traits.working_set_size))
         self._limit = min(variables, traits.max_working_set_size or 0) if self.grows else self.least
         self._copies = traits.copies
-        self.hard = self.wants_check = False
+        self.hard = self.wants_check = self._hard_round = False
         self.gained = 0.0  # how far the objective has fallen
-        self._best_gap, self._fruitless = np.inf, 0
+        self.fruitless = 0  # rounds
+        self._best_gap = self._best_clear_gap = np.inf
         self._most: int | None = None
         self._usual = _CRAWLING * self.least
         self._require(self.least, traits.precision is np.float32 and products.precision is np.float32)
@@ -44,7 +49,8 @@ class Pace:
         """The largest working set, as far as memory allows."""
         if self._most is None:
             entry = 8 * (1 + self._copies) if self.hard else 8
-            wanted = 2 * self._limit if self.hard and self.grows else self._limit
+            larger = self.hard or self.products.engine.cost >= COSTLY  # the solver's time then matters less
+            wanted = 2 * self._limit if larger and self.grows else self._limit
             self._most = max(self.least, int((affordable(entry * wanted**2, share=0.5) / entry) ** 0.5))
         return self._most
 
@@ -57,18 +63,34 @@ class Pace:
             self.hard = self.wants_check = True
             self._most = None
 
+    def only_noise_left(self, level: Level) -> bool:
+        """Whether `level` would meet tol, but for the rows whose f even float64 cannot tell so precisely."""
+        return self.products.precision is np.float64 and self._clear_gap(level) <= self.tol
+
     def another_round(self, gap: float) -> bool:
         """Given the checked gap, prepare the next round, or say that there is no point in one."""
         fruitless = gap > self._best_gap / 2
         if self.products.precision is np.float64:
-            self._fruitless += fruitless
+            clear = self._clear_gap(self.top)  # a wild row must not hide the progress of the others
+            if self._hard_round and clear <= self.tol and gap > _HOPELESS * self.tol:
+                return False
+            self.fruitless += fruitless and clear > self._best_clear_gap / 2
+            self._best_clear_gap = min(self._best_clear_gap, clear)
         elif fruitless or self.wants_check:
             self._require(self.least, single=False)
             self.products.precision = np.float64
-        if self._fruitless and not self.hard:
+        if self.fruitless and not self.hard:
             self.hard, self._most = True, None
-        self._best_gap, self.wants_check = min(self._best_gap, gap), False
-        return self._fruitless < _FRUITLESS_ROUNDS
+        self._best_gap, self.wants_check, self._hard_round = min(self._best_gap, gap), False, self.hard
+        return self.fruitless < _FRUITLESS_ROUNDS
+
+    def _clear_gap(self, level: Level) -> float:
+        """The part of the gap that rounding errors larger than tol cannot explain; at least tol."""
+        noise = _NOISE * self.products.noise(level, self.top)
+        noise[noise <= self.tol] = 0
+        tops = np.where(level.state & RISES, level.f - noise, -np.inf)
+        bottoms = np.where(level.state & FALLS, level.f + noise, np.inf)
+        return max(self.tol, *(tops[g].max() - bottoms[g].min() for g in level.groups))
 
     def _require(self, size: int, single: bool) -> None:
         copies = self._copies if self.hard or not self.grows else 0  # a solver that grows needs them only when hard

@@ -7,7 +7,7 @@ from fastsvm.qp import Engine
 from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
 from fastsvm.runtime import affordable
 
-_WORTH_CACHING = 200  # the cost of a kernel value above which reading it back wins
+COSTLY = 200  # the cost of a kernel value above which reading it back wins
 _AUTO_BYTES = 2**31
 
 
@@ -51,7 +51,7 @@ class ColumnCache:
 
 def with_column_cache(engine: Engine, megabytes: float | None) -> Engine:
     """`engine` behind a cache of at most that size (None: automatic), if its values are costly enough."""
-    if engine.cost < _WORTH_CACHING:
+    if engine.cost < COSTLY:
         return engine
     wanted = min(4.0 * engine.size**2, _AUTO_BYTES if megabytes is None else megabytes * 2**20)
     capacity = affordable(wanted, share=0.25) // (4 * engine.size)

@@ -67,7 +67,22 @@ class Subproblem:
     def objective(self, beta: Vector) -> float:
         """How the objective changes between the start and `beta`; progress is negative."""
         step = beta - self.beta
-        return float(step @ (0.5 * self._times(step) - self.f))
+        return float(step @ (0.5 * self._times(step) - self._slopes(step)))
+
+    def follows_rounding(self, beta: Vector) -> bool:
+        """Whether the step to `beta` is so long that rounding in the matrix could account for all that it gains.
+
+        Rounding gives a singular matrix eigenvalues of either sign, of about ε·√size times its diagonal. A solver that
+        follows the negative ones ends in a far corner of the box, with a worthless model.
+        """
+        step = beta - self.beta
+        rounding = float(np.finfo(self.matrix.dtype).eps) * len(step) ** 0.5
+        doubt = rounding * float(np.vdot(step * step, np.abs(self.matrix.diagonal())))
+        return bool(doubt > 1e-3 * np.vdot(step, self._slopes(step)) and doubt > abs(self.objective(beta)))
+
+    def _slopes(self, step: Vector) -> Vector:
+        """f less a level for each group. A step sums to 0 only up to rounding, which a large level would magnify."""
+        return np.concatenate([self.f[g] - self.f[g][np.abs(step[g]).argmax()] for g in self.groups])
 
     def _times(self, step: Vector) -> Vector:
         return np.einsum("ij,j->i", self.matrix, step)  # unlike @, it makes no float64 copy of a float32 matrix
@@ -95,8 +110,8 @@ class SolverTraits:
     working_set_size
         The block size at which `working_set_size="auto"` starts.
     max_working_set_size
-        How far "auto" may grow the blocks when many variables are free; twice as far on a hard problem.
-        None keeps the size fixed.
+        How far "auto" may grow the blocks when many variables are free; twice as far on a hard problem or
+        with a costly kernel. None keeps the size fixed.
     precision
         The block's type. A solver that prefers float32 must also take float64.
     two_groups
@@ -147,16 +162,29 @@ def run_solver(solver: Solver, name: str, sub: Subproblem, tol: float) -> Solver
     for g in sub.groups:
         if fault := _box.fault(beta[g], sub.beta[g], sub.low[g], sub.high[g]):
             raise SolverError(f"solver {name!r} returned {fault}")
-    if _snap(sub, beta, _HARMLESS * tol) and (gap := sub.gap(beta)) > tol:
-        _snap(sub, bolder := beta.copy(), np.inf)
-        beta = bolder if sub.gap(bolder) < gap else beta
-    return SolverResult(beta, int(getattr(answer, "iterations", 0)), bool(getattr(answer, "hard", False)))
+    beta, iterations = _tidied(sub, beta, tol), int(getattr(answer, "iterations", 0))
+    if sub.matrix.dtype == np.float64 and sub.follows_rounding(beta):
+        return SolverResult(sub.beta.copy(), iterations, hard=True)
+    return SolverResult(beta, iterations, bool(getattr(answer, "hard", False)))
 
 
-def _snap(sub: Subproblem, beta: Vector, allowed: float) -> bool:
-    """Snap `beta` in place. Return whether it looks like an interior point, and some values are still off a bound."""
-    diagonal, near, left = sub.matrix.diagonal().astype(np.float64), 0, 0
+def _tidied(sub: Subproblem, answer: Vector, tol: float) -> Vector:
+    beta, snapped, left = _snap(sub, answer, _HARMLESS * tol)
+    interior = left > 0 and snapped + left > len(beta) / 100
+    if not (snapped or interior) or (gap := sub.gap(beta)) <= tol:
+        return beta
+    if snapped:  # where scales differ widely, a tiny move off a bound can be the whole step
+        plain = _snap(sub, answer, 0.0)[0]
+        if sub.objective(plain) < min(0.0, 2 * sub.objective(beta)):
+            return plain
+    bolder = _snap(sub, beta, np.inf)[0] if interior else beta
+    return bolder if interior and sub.gap(bolder) < gap else beta
+
+
+def _snap(sub: Subproblem, beta: Vector, allowed: float) -> tuple[Vector, int, int]:
+    """A snapped copy of `beta`; how many values moved by more than rounding; and how many are still near a bound."""
+    beta, diagonal, snapped, left = beta.copy(), sub.matrix.diagonal().astype(np.float64), 0, 0
     for g in sub.groups:
         counts = _box.snap(beta[g], sub.beta[g], sub.low[g], sub.high[g], diagonal[g], allowed)
-        near, left = near + counts[0], left + counts[1]
-    return left > 0 and near > len(beta) / 100
+        snapped, left = snapped + counts[0], left + counts[1]
+    return beta, snapped, left
