@@ -11,6 +11,7 @@ __version__ = "0.1.0.dev0"
 _NAMES_BY_MODULE = {
     "decomposition": ["Progress", "Report", "Solution", "select_working_set", "solve"],
     "estimators": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
+    "io": ["load", "save"],
     "kernels": ["KernelMatrix"],
     "lab": ["capture_subproblems", "certify", "check_solver", "compare_solvers", "replay_subproblems"],
     "qp": [
@@ -24,6 +25,7 @@ _NAMES_BY_MODULE = {
         "register_solver",
     ],
     "runtime": ["show_config"],
+    "search": ["AutoSVC", "GridSearchCV", "PatternSearchCV", "SearchStoppedWarning", "WidthSearchCV"],
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = sorted(_MODULES)

@@ -96,7 +96,7 @@ def test_a_pickle_holds_plain_arrays_and_predicts_the_same(model, plugins):
             return super().find_class(module, name)
 
     restored = Listing(io.BytesIO(pickle.dumps(model))).load()
-    assert ours == {type(model).__name__, "Kernel", "Report"}
+    assert ours == {type(model).__name__}
     assert b"cloudpickle" not in pickle.dumps(model)
     assert_array_equal(outputs(restored, X), before)
     assert np.array_equal(restored.predict(X), model.predict(X))

@@ -9,3 +9,6 @@ from fastsvm.estimators.one_class import OneClassSVM
 from fastsvm.estimators.regressors import SVR, NuSVR
 
 __all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"]
+
+for _estimator in (SVC, SVR, NuSVC, NuSVR, OneClassSVM):
+    _estimator.__module__ = "fastsvm"  # pickles name a class by its module, and only the public name is here to stay

@@ -4,13 +4,13 @@ import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from math import inf, nan
+from math import nan
 from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -21,6 +21,8 @@ from fastsvm.estimators.inputs import query_data, training_data
 from fastsvm.estimators.parameters import check_parameters
 from fastsvm.estimators.plugins import packed_plugins, resolve_solver
 from fastsvm.estimators.progress import ProgressBar
+from fastsvm.estimators.state import SVM_ATTRIBUTES, Persistent
+from fastsvm.estimators.runs import Run, Seed
 from fastsvm.estimators.training import Settings, Task, Trainer
 from fastsvm.estimators.weights import sample_weights
 from fastsvm.kernels import Expansion, KernelMatrix
@@ -80,7 +82,7 @@ def dense(matrix: Any) -> Matrix:
     return matrix.toarray() if _is_sparse(matrix) else matrix
 
 
-class BaseSVM(BaseEstimator, metaclass=ABCMeta):
+class BaseSVM(Persistent, BaseEstimator, metaclass=ABCMeta):
     """A kernel expansion with scikit-learn's attributes. As it stands it fits one problem on all rows."""
 
     kernel: KernelChoice
@@ -102,7 +104,7 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
     support_vectors_: Any
     dual_coef_: Any
     n_iter_: Any
-    _prepared: dict[str, Any]  # built from the fitted attributes on first use, and never pickled
+    _stored = SVM_ATTRIBUTES
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the `locals()` of a constructor as the parameters."""
@@ -127,24 +129,28 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         return self._fit_draft(X, y, sample_weight)
 
     def _fit_draft(self, X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Self:
-        started = perf_counter()
-        check_parameters(vars(self), type(self).__name__)
+        run = Run(perf_counter(), self._seed() if self.__sklearn_is_fitted__() and self.warm_start else None)
         draft = object.__new__(type(self))
         draft.__dict__.update(self.__dict__)
-        X, y = training_data(draft, X, y)
-        if complaint := draft._fit(X, y, sample_weights(sample_weight, X.shape[0]), started):
+        if complaint := draft._fit_in_place(X, y, sample_weight, run):
             warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
         self.__dict__ = draft.__dict__  # one assignment, which Ctrl-C cannot split
         return self
 
-    def _fit(self, X: Any, y: Any, weight: Vector, started: float) -> str:
-        """Set the fitted attributes, and return what to warn of."""
-        formulation, rows, start = self._formulation(), weight.nonzero()[0], self._warm_coefficients(X)
+    def _fit_in_place(self, X: Any, y: Any, sample_weight: ArrayLike | None, run: Run) -> str:
+        """Check the input, set the fitted attributes, and return what to warn of. Searches enter here."""
+        check_parameters(vars(self), type(self).__name__)
+        X, y = training_data(self, X, None if isinstance(self, OutlierMixin) else y)
+        return self._fit(X, y, sample_weights(sample_weight, X.shape[0]), run)
+
+    def _fit(self, X: Any, y: Any, weight: Vector, run: Run) -> str:
+        formulation, rows = self._formulation(), weight.nonzero()[0]
+        start, growth = self._start(run.seed, X)
         targets = np.zeros(len(rows)) if y is None else y[rows].astype(np.float64)
         if not np.isfinite(targets).all():
             raise ValueError("y contains NaN or infinity")
-        task = Task(rows, targets, weight[rows], None if start is None else start[0, rows], self._growth())
-        with self._trainer(X, weight, started, problems=1) as trainer:
+        task = Task(rows, targets, weight[rows], None if start is None else start[0, rows], growth)
+        with self._trainer(X, weight, run, problems=1) as trainer:
             fit = trainer.fit(formulation, task)
             self._set_model(X, trainer.kernel, fit.support, fit.coef[None], np.array([fit.intercept]), fit.report)
         self.n_support_ = np.array([len(fit.support)], dtype=np.int32)
@@ -152,7 +158,7 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         return trainer.complaint
 
     @contextmanager
-    def _trainer(self, X: Any, repeats: Vector, started: float, problems: int) -> Iterator[Trainer]:
+    def _trainer(self, X: Any, repeats: Vector, run: Run, problems: int) -> Iterator[Trainer]:
         settings = Settings(
             resolve_solver(self.solver, getattr(self, "_plugins", {})),
             self.tol,
@@ -162,6 +168,7 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
             None if self.max_iter == -1 else self.max_iter,
             self.max_time,
             self.callback,
+            run.stop,
         )
         with claim_threads(self.n_jobs) as threads:
             kernel = KernelMatrix(
@@ -175,24 +182,22 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
             )
             bar, gap = ProgressBar(type(self).__name__, problems) if self.verbose else None, None
             try:
-                yield Trainer(kernel, settings, threads, started, bar)
+                yield Trainer(kernel, settings, threads, run.started, bar)
                 gap = self.report_.gap
             finally:
                 if bar is not None:
                     bar.close(gap)
 
-    def _warm_coefficients(self, X: Any) -> Matrix | None:
-        """`dual_coef_` with a column for every row, if the fit is to start from it."""
-        if not (self.warm_start and self.__sklearn_is_fitted__() and self.shape_fit_[0] == X.shape[0]):
-            return None
-        coef = np.zeros((self.dual_coef_.shape[0], X.shape[0]))
-        coef[:, self.support_] = dense(self.dual_coef_)
-        return coef
+    def _seed(self) -> Seed:
+        """The fitted model, for another fit to start from."""
+        classes = getattr(self, "classes_", ())
+        return Seed(self.shape_fit_[0], classes, self.support_, dense(self.dual_coef_), getattr(self, "_fitted_C", nan))
 
-    def _growth(self) -> float:
-        """C over the C of the last fit, or 1 where either is missing or infinite."""
-        growth = float(getattr(self, "C", nan)) / getattr(self, "_fitted_C", nan)
-        return growth if 0 < growth < inf else 1.0
+    def _start(self, seed: Seed | None, X: Any) -> tuple[Matrix | None, float]:
+        """The coefficients to start from, if any, and by how much C has grown since."""
+        if seed is None:
+            return None, 1.0
+        return seed.coefficients(X.shape[0], getattr(self, "classes_", ())), seed.growth(float(getattr(self, "C", nan)))
 
     def _set_model(
         self, X: Any, kernel: KernelMatrix, support: Indices, coef: Matrix, intercept: Vector, report: Report
@@ -215,6 +220,8 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         self.fit_status_ = int(not report.converged)
         self._fitted_C = float(getattr(self, "C", nan))
         self._prepared = {}
+        for stale in ("class_order_", "noise_scale_", "density_marks_"):  # those of a model from LIBSVM
+            self.__dict__.pop(stale, None)
 
     def _output_weights(self) -> Any:
         """The weight of each support vector (rows) in each output (columns)."""
@@ -262,10 +269,8 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
 
     def __getstate__(self) -> dict[str, Any]:
         """A model is its arrays. An unfitted estimator may be on its way to a worker, so it takes the plugins along."""
-        state = dict(super().__getstate__())
-        plugins = state.pop("_plugins", {})
-        if self.__sklearn_is_fitted__():
-            state["_prepared"] = {}
-        elif plugins := plugins | packed_plugins():
-            state["_plugins"] = plugins
+        state = super().__getstate__()
+        plugins = state["others"].pop("_plugins", {})
+        if not self.__sklearn_is_fitted__() and (plugins := plugins | packed_plugins()):
+            state["others"]["_plugins"] = plugins
         return state

@@ -109,7 +109,8 @@ def pair_weights(coef: Matrix, n_support: NDArray[Any]) -> sparse.csr_array:
 class Ballot:
     """Turns the values of all pairs, one column each, into classes or into one score per class."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, order: Indices | None = None) -> None:
+        self._order = np.arange(classes) if order is None else order
         first, second = class_pairs(classes)
         pairs = np.tile(np.arange(len(first)), 2)
         signs = np.repeat(np.array([1, -1], dtype=np.int16), len(first))
@@ -121,8 +122,8 @@ class Ballot:
         return self._sides @ first_wins.T + self._times_second
 
     def winners(self, values: Matrix) -> Indices:
-        """The class with the most votes, and the earliest of those that tie."""
-        return self._votes(values > 0).argmax(axis=0)
+        """The class with the most votes, and the earliest in `order` of those that tie."""
+        return self._order[self._votes(values > 0)[self._order].argmax(axis=0)]
 
     def scores(self, values: Matrix) -> Matrix:
         """Each class's votes plus its summed values, squashed into (−1/3, 1/3) so that they only break ties."""

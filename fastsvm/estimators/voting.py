@@ -15,6 +15,7 @@ from fastsvm.decomposition import Report
 from fastsvm.estimators.base import BaseSVM, dense
 from fastsvm.estimators.one_vs_one import Ballot, Pairs, pair_weights, require_few_classes
 from fastsvm.estimators.probability import FOLDS, calibrate, couple, deal_folds
+from fastsvm.estimators.runs import Run
 from fastsvm.estimators.weights import class_weights
 from fastsvm.qp.arrays import Indices, Matrix, Vector
 
@@ -48,18 +49,14 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _require_feasible(self, totals: Vector) -> None:
         """Raise if the parameters cannot be met by classes with these total weights."""
 
-    def _fit(self, X: Any, y: Any, weight: Vector, started: float) -> str:
-        earlier_classes = getattr(self, "classes_", ())
+    def _fit(self, X: Any, y: Any, weight: Vector, run: Run) -> str:
         pairs = self._pairs(y, weight)
         formulation, tasks = self._formulation(), len(pairs.sizes)
-        start = (
-            self._warm_coefficients(X) if self.warm_start and np.array_equal(earlier_classes, self.classes_) else None
-        )
+        start, growth = self._start(run.seed, X)
         if start is not None:
             start *= self._sign
-        growth = self._growth()
         sigmoids: Matrix = np.empty((0, 2))
-        with self._trainer(X, weight, started, tasks * (1 + FOLDS * _wants_probability(self))) as trainer:
+        with self._trainer(X, weight, run, tasks * (1 + FOLDS * _wants_probability(self))) as trainer:
             fits = trainer.fit_all(formulation, pairs.sizes, lambda index: pairs.task(index, start, growth))
             support, coef = pairs.coefficients(fits)
             report = fits[0].report if tasks == 1 else Report.combine([fit.report for fit in fits])
@@ -96,7 +93,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     @property
     def _ballot(self) -> Ballot:
         if "ballot" not in self._prepared:
-            self._prepared["ballot"] = Ballot(len(self.classes_))
+            self._prepared["ballot"] = Ballot(len(self.classes_), getattr(self, "class_order_", None))
         return self._prepared["ballot"]
 
     def _output_weights(self) -> Any:

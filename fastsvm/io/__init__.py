@@ -1,0 +1,8 @@
+"""Files: fastsvm's own models (`archive`), LIBSVM's models (`libsvm`) and LIBSVM's data (`data`).
+
+Every writer goes through `atomic.replacing`, so a failure leaves an existing file as it was.
+"""
+
+from fastsvm.io.archive import load, save
+
+__all__ = ["load", "save"]
