@@ -61,11 +61,15 @@ def calibrate(
     return sigmoids
 
 
+def sigmoid_targets(positive: np.ndarray, weight: Vector) -> Vector:
+    """Targets just inside 0 and 1, which keep the sigmoid's slope finite when the values separate the classes."""
+    return np.where(positive, 1 - 1 / (weight[positive].sum() + 2), 1 / (weight[~positive].sum() + 2))
+
+
 def fit_sigmoid(values: Vector, positive: np.ndarray, weight: Vector) -> Vector:
     """The A and B for which 1 / (1 + exp(A·value + B)) best predicts `positive`, by Newton's method."""
     positives, negatives = weight[positive].sum(), weight[~positive].sum()
-    # Targets just inside 0 and 1 keep A finite when the values separate the classes.
-    target = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    target = sigmoid_targets(positive, weight)
     share, scale = weight / weight.sum(), np.abs(values).max() or 1.0
     design = np.array([values / scale, np.ones(len(values))])
 

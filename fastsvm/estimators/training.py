@@ -69,6 +69,7 @@ class Settings:
     max_steps: int | None = None
     max_time: float | None = None
     callback: Callable[[Progress], Any] | None = None
+    stop: Callable[[], bool] | None = None
 
 
 class Trainer:
@@ -115,11 +116,14 @@ class Trainer:
             queue, pending = pending, []
             rows_left = sum(sizes[index] for index in queue)
             self._dispatch(attempt, queue, sizes)
-            if self.stopped or perf_counter() >= self.deadline:
+            if self._must_stop() or perf_counter() >= self.deadline:
                 break
         ordered = [fits[index] for index in range(len(sizes))]
         self.complaint = self.complaint or next((fit.report.message for fit in ordered if fit.report.message), "")
         return ordered
+
+    def _must_stop(self) -> bool:
+        return self.stopped or (self.settings.stop is not None and self.settings.stop())
 
     def _dispatch(self, attempt: Attempt, indices: list[int], sizes: Sequence[int]) -> None:
         # The user's own functions are called from the user's thread, in a repeatable order.
@@ -195,7 +199,7 @@ class Trainer:
             max_time=None if seconds == inf else seconds,
             n_jobs=threads,
             callback=None if show is None and settings.callback is None else after_step,
-            stop=lambda: self.stopped,
+            stop=self._must_stop,
             warn=False,
         )
         if show is not None and solution.report.converged:
