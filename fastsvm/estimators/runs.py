@@ -6,8 +6,9 @@ from math import inf
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastsvm.qp.arrays import Indices, Matrix
+from fastsvm.qp.arrays import Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +17,7 @@ class Seed:
 
     rows: int
     classes: Any
-    support: Indices
+    support: NDArray[np.int32]
     coef: Matrix
     C: float
 
