@@ -11,7 +11,7 @@ __version__ = "0.1.0.dev0"
 _NAMES_BY_MODULE = {
     "decomposition": ["Progress", "Report", "Solution", "select_working_set", "solve"],
     "estimators": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
-    "io": ["load", "save"],
+    "io": ["load", "load_libsvm", "save", "save_libsvm"],
     "kernels": ["KernelMatrix"],
     "lab": ["capture_subproblems", "certify", "check_solver", "compare_solvers", "replay_subproblems"],
     "qp": [

@@ -110,8 +110,10 @@ class Ballot:
     """Turns the values of all pairs, one column each, into classes or into one score per class."""
 
     def __init__(self, classes: int, order: Indices | None = None) -> None:
-        self._order = np.arange(classes) if order is None else order
         first, second = class_pairs(classes)
+        self._order = np.arange(classes) if order is None else order
+        place = self._order.argsort()
+        self._wins_at_zero = place[first] > place[second]  # the class that is later in `order` does
         pairs = np.tile(np.arange(len(first)), 2)
         signs = np.repeat(np.array([1, -1], dtype=np.int16), len(first))
         self._sides: Any = sparse.csr_array((signs, (np.concatenate([first, second]), pairs)))
@@ -123,7 +125,8 @@ class Ballot:
 
     def winners(self, values: Matrix) -> Indices:
         """The class with the most votes, and the earliest in `order` of those that tie."""
-        return self._order[self._votes(values > 0)[self._order].argmax(axis=0)]
+        first_wins = (values > 0) | ((values == 0) & self._wins_at_zero)
+        return self._order[self._votes(first_wins)[self._order].argmax(axis=0)]
 
     def scores(self, values: Matrix) -> Matrix:
         """Each class's votes plus its summed values, squashed into (−1/3, 1/3) so that they only break ties."""

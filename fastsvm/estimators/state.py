@@ -118,6 +118,11 @@ def left_out(name: str, stand_in: Any) -> str:
     return f"The model is whole, but its {name} is code that could not go with it: a new fit uses {name}={stand_in!r}"
 
 
+def new_state(parameters: dict[str, Any], fitted: dict[str, Any]) -> State:
+    """A state in this release's format."""
+    return {"format": FORMAT, "release": __version__, "parameters": parameters, "fitted": fitted}
+
+
 def state_of(model: Persistent) -> tuple[State, dict[str, Any]]:
     """The model's state, and the parameters that have a stand-in there because they are code that only a fit runs."""
     own = vars(model)
@@ -125,8 +130,7 @@ def state_of(model: Persistent) -> tuple[State, dict[str, Any]]:
     fitted = {
         key: stored.pack(own[stored.attribute]) for key, stored in model._stored.items() if stored.attribute in own
     }
-    state = {"format": FORMAT, "release": __version__, "parameters": parameters, "fitted": fitted}
-    code = {}
+    state, code = new_state(parameters, fitted), {}
     for name in ("callback", "scoring"):
         if callable(parameters.get(name)):
             code[name], parameters[name] = parameters[name], _defaults(type(model))[name]

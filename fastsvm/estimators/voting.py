@@ -124,7 +124,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
         def winners(rows: Any) -> Indices:
             if len(self.classes_) == 2:
-                return (expansion.signs(rows, self.n_jobs).ravel() >= 0).astype(np.intp)
+                values = expansion.signs(rows, self.n_jobs).ravel()
+                return (values > 0 if getattr(self, "class_order_", [0])[0] else values >= 0).astype(np.intp)
             if self.break_ties:
                 return self._ballot.scores(expansion.values(rows, self.n_jobs)).argmax(axis=1)
             return self._ballot.winners(expansion.signs(rows, self.n_jobs))

@@ -4,5 +4,6 @@ Every writer goes through `atomic.replacing`, so a failure leaves an existing fi
 """
 
 from fastsvm.io.archive import load, save
+from fastsvm.io.libsvm import load_libsvm, save_libsvm
 
-__all__ = ["load", "save"]
+__all__ = ["load", "load_libsvm", "save", "save_libsvm"]
