@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm.lab.reference import ReferenceKernel, dense
 from fastsvm.qp.arrays import Indices, Matrix, Vector
+from fastsvm.runtime import claim_threads
 
 _KINDS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
 Ends = tuple[float, float]  # the largest f that can rise, and the smallest that can fall
@@ -72,13 +73,15 @@ def certify(
         problems = _class_pairs(model.class_weight, targets, weight, coef, intercepts)
     else:
         problems = iter([(np.arange(size), targets.astype(np.float64), weight, coef[0], intercepts[0])])
-    kernel, objective, gap = ReferenceKernel(model, X, weight), 0.0, 0.0
+    objective = gap = 0.0
     judge = {"SVC": _hinge, "NuSVC": _nu_hinge, "SVR": _tube, "NuSVR": _nu_tube, "OneClassSVM": _one_class}[kind]
-    for rows, target, cost, beta, intercept in problems:
-        product = kernel.apply(rows, rows, beta)
-        found = judge(model, _Answer(target, cost, beta, product, intercept, slack))
-        objective += found.objective
-        gap = max(gap, found.gap if np.isfinite(product).all() else np.inf)
+    with claim_threads(None) as threads:  # BLAS's own threads would spin on, and slow the next fit to be timed
+        kernel = ReferenceKernel(model, X, weight, threads)
+        for rows, target, cost, beta, intercept in problems:
+            product = kernel.apply(rows, rows, beta)
+            found = judge(model, _Answer(target, cost, beta, product, intercept, slack))
+            objective += found.objective
+            gap = max(gap, found.gap if np.isfinite(product).all() else np.inf)
     return Certificate(float(objective), float(gap))
 
 

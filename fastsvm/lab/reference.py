@@ -11,7 +11,6 @@ from sklearn.utils import check_array
 from sklearn.utils.extmath import row_norms
 
 from fastsvm.qp.arrays import Indices, Matrix, Vector
-from fastsvm.runtime import claim_threads
 
 _TILE = 384  # a square of this side stays in the processor's cache
 _DENSE_FROM, _DENSE_UP_TO = 0.02, 1e8  # the share of non-zeros, and the size, for which BLAS beats sparse products
@@ -25,8 +24,8 @@ def dense(matrix: Any) -> Matrix:
 class ReferenceKernel:
     """The kernel matrix that `model`'s parameters define on X, whose rows count `repeats` times in gamma="scale"."""
 
-    def __init__(self, model: Any, X: Any, repeats: Vector) -> None:
-        self._n_jobs = 1 if callable(model.kernel) else None  # the user's function may not be safe in threads
+    def __init__(self, model: Any, X: Any, repeats: Vector, threads: int) -> None:
+        self._threads = 1 if callable(model.kernel) else threads  # the user's function may not be safe in threads
         self._tile: Callable[[Any, Any], Matrix]
         self._left: Any
         self._right: Any
@@ -52,7 +51,7 @@ class ReferenceKernel:
             left = self._left[rows[start : start + _TILE]]
             return sum((self._tile(left, right) @ part for right, part in panels), np.zeros(left.shape[0]))
 
-        with claim_threads(self._n_jobs) as threads, ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(self._threads) as pool:
             return np.concatenate(list(pool.map(strip, range(0, len(rows), _TILE))))
 
     def _define(self, model: Any, X: Any, repeats: Vector) -> None:
