@@ -1,0 +1,7 @@
+"""Experiments, each run from the top of the checkout as `python -m bench.NAME`. They need the extra `plot`.
+
+benchmark       fastsvm against LIBSVM and oneDAL, for docs/performance.md
+which_solver    when each built-in solver wins, for docs/solvers.md
+first_paper     kernel evaluation, working-set size and threads, for docs/papers.md (it needs Cython too)
+second_paper    the nearest point algorithm on rare actives, for docs/papers.md
+"""
