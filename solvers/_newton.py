@@ -14,10 +14,13 @@ from numpy.typing import ArrayLike
 from scipy.linalg import blas, lapack
 
 from fastsvm.qp.arrays import Indices, Matrix, Vector
+from fastsvm.runtime import threaded_blas
 
 EPSILON = float(np.finfo(np.float64).eps)
 _PANEL = 64  # rows of A that are read at a time
 PLAIN = 300  # up to this size, looking for structure costs more than it saves
+# Only factorisations this large get threads. On a busy machine each threaded call can wait for a whole time slice.
+_THREADED = 1000
 _STIFF = 1e6  # eliminating a variable loses a factor of about w·Aᵢᵢ in accuracy
 
 Inverse = Callable[[Vector], Vector]
@@ -34,7 +37,10 @@ class Newton:
     `members` has a row of 0 and 1 for each group. `allowed` is how much of each diagonal entry L·Lᵀ may leave out.
     """
 
-    def __init__(self, matrix: Matrix, members: Vector, allowed: Vector, stop: Callable[[], bool]) -> None:
+    def __init__(
+        self, matrix: Matrix, members: Vector, allowed: Vector, stop: Callable[[], bool], threads: int = 1
+    ) -> None:
+        self.threads = threads
         self.matrix, self.members, self.stop = np.ascontiguousarray(matrix, dtype=np.float64), members, stop
         size = len(matrix)
         diagonal = np.abs(self.matrix.diagonal())
@@ -148,7 +154,8 @@ class Newton:
         else:
             for i in range(0, size, _PANEL):  # one triangle is enough
                 system[i : i + _PANEL, i:] = self.matrix[rows[i : i + _PANEL]].take(rows[i:], axis=1)
-        solve = _cholesky(system.T, 1 / weight[kept])
+        with threaded_blas(self.threads if size >= _THREADED else 1):
+            solve = _cholesky(system.T, 1 / weight[kept])
 
         def inverse(right: Vector) -> Vector:
             step = np.zeros(len(right))

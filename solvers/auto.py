@@ -37,7 +37,9 @@ class Auto:
         if not sub.hard:
             return self.usual(sub, tol)
         first = self.first_try(sub, tol)
-        if sub.stop() or sub.gap(first.beta) <= 2 * tol:
+        if sub.follows_rounding(first.beta):
+            first = replace(first, beta=sub.beta)
+        if sub.stop() or (sub.gap(first.beta) <= 2 * tol and sub.objective(first.beta) < 0):
             return first
         second = self.second_order(sub, tol)
         iterations = first.iterations + second.iterations

@@ -12,7 +12,7 @@ The Newton systems are approximate in several ways, but residuals and gaps alway
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -20,11 +20,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastsvm.qp import SolverResult, SolverTraits, Subproblem, restore_sum
 from fastsvm.qp.arrays import Vector
-from fastsvm.runtime import threaded_blas
 
 from ._newton import EPSILON, PLAIN, Interrupted, Newton, totals
 
-_THREADED = 1000  # the block size from which BLAS threads pay
 _ROUNDS = 4  # Newton steps in one crossover
 _PATIENCE = 4  # crossovers that may end at the level of rounding, yet above tol
 
@@ -55,9 +53,8 @@ class DenseQP:
         if best.gap <= tol:
             return SolverResult(best.beta)
         iterations = failures = 0
-        threads = sub.threads if len(sub.beta) >= _THREADED else 1
-        with threaded_blas(threads), np.errstate(all="ignore"), suppress(Interrupted, np.linalg.LinAlgError):
-            path = _Path(sub, tol)
+        with np.errstate(all="ignore"), suppress(Interrupted, np.linalg.LinAlgError):
+            path = _Path(_trusted(sub), tol)
             with suppress(Interrupted, np.linalg.LinAlgError):
                 while iterations < self.max_iter and failures < _PATIENCE and path.advance():
                     iterations += 1
@@ -73,6 +70,19 @@ class DenseQP:
             found = path.judge(np.clip(sub.beta + path.step, sub.low, sub.high))
             best = found if found.objective + found.doubt < 1.01 * best.objective else best
         return SolverResult(best.beta, iterations, hard=best.gap > 10 * tol and not sub.stop())
+
+
+def _trusted(sub: Subproblem) -> Subproblem:
+    """Cut each box to the steps whose rounding errors stay below the gap and the usual spread of f.
+
+    A wild row's gradient may be past saving. It may go on until its errors in the objective match a usual row's gain.
+    """
+    width, spread = sub.high - sub.low, max(np.ptp(np.quantile(sub.f[g], [0.2, 0.8])) for g in sub.groups)
+    rounding = 20 * EPSILON * len(width) ** 0.5 * np.abs(sub.matrix.diagonal(), dtype=np.float64)
+    radius = min(sub.gap(), spread or np.inf) / rounding
+    radius = np.sqrt(radius) * np.sqrt(np.maximum(radius, np.median(np.minimum(radius, width))))
+    radius[np.isinf(width)] = np.inf
+    return replace(sub, low=np.maximum(sub.low, sub.beta - radius), high=np.minimum(sub.high, sub.beta + radius))
 
 
 class _Answer(NamedTuple):
@@ -109,12 +119,12 @@ class _Path:
         self.movable = self.free = reach > 0
         # Curvature this small changes no gradient by much of tol, wherever in the box the variables go.
         allowed = min(tol, gap / 1000) / size**0.5 / np.maximum(reach, 1e-100)
-        self.newton = Newton(sub.matrix, members, allowed, sub.stop)
+        self.newton = Newton(sub.matrix, members, allowed, sub.stop, sub.threads)
         self.excess = sub.f - self.level @ members
 
-        # Start in the middle of the box, unless that is so far that rounding would drown the gradient there.
+        # Start in the middle of the box.
         natural = gap / np.maximum(self.newton.diagonal, 1e-100)
-        inset = np.minimum(reach / 2, 1e10 * natural)
+        inset = np.where(np.isinf(reach), 1e10 * natural, reach / 2)
         if (endless := np.isinf(reach)).any():  # no middle: take the scale from the solution without bounds
             step, _ = self.newton.factorise(endless * inset / gap)(self.excess, 0 * self.level)
             inset = np.where(endless, np.minimum(inset, np.abs(step[endless]).mean() + natural), inset)
@@ -129,6 +139,8 @@ class _Path:
         # A multiplier that starts far too small makes the iteration creep, and a wild row's grows with its norm.
         wildness = np.sqrt(np.median(natural) / natural).clip(1, 1e10)
         products = gap * (wildness - 0.9) * inset
+        # So does one that is dwarfed by the gradient at the start.
+        products += 0.01 * np.mean(np.abs(self.newton.times(self.step)) * inset)
         self.dual = np.maximum(-self.sign * self.excess[owner], 0) + products[owner] / self.slack
         self.active = np.zeros(len(owner), dtype=bool)
         self.promise = np.inf  # about the gap that a crossover would reach

@@ -33,7 +33,8 @@ class Certificate:
             ends = level.ends(products.threads)
             suspects = self._suspects(ends, self.error)
             if not len(suspects):
-                return widest(ends)
+                gap = widest(ends)
+                return max(gap, self._disagreement(ends)) if gap <= self.tol < self._resolution() else gap
             if not self._recompute(suspects, self.error):
                 self.correct_all()
 
@@ -42,11 +43,21 @@ class Certificate:
         if self.error is not None:
             self._recompute(self.error.nonzero()[0], self.error)
 
-    def resolution(self) -> float:
-        """The gap below which float64's rounding errors may hide the way."""
+    def _resolution(self) -> float:
+        """A bound on float64's own errors in f."""
         beta = self.level.beta
         error = sum_error(np.float64, np.abs(beta).sum(), float(np.vdot(beta, beta))) * self.products.worst_roundoff
         return float(error + 1e-14 * np.abs(self.p).max())
+
+    def _disagreement(self, ends: list[tuple[float, float]]) -> float:
+        """How much f on the margin changes when it is summed in the opposite order. No smaller gap means anything."""
+        level, exact = self.level, self.products.exact
+        margin = level.state == RISES | FALLS
+        for group, pair in zip(level.groups, ends, strict=True):
+            margin[group] |= np.isin(level.f[group], pair)
+        members = margin.nonzero()[0]
+        again = level.product(members, lambda rows, columns, w: exact(rows, columns[::-1].copy(), w[::-1].copy()))
+        return float(np.abs(self.p[members] - again - level.f[members]).max(initial=0))
 
     def _suspects(self, ends: list[tuple[float, float]], error: Vector) -> Indices:
         level, doubtful = self.level, ~np.isfinite(self.level.f)

@@ -31,6 +31,7 @@ class Course:
         self._idle = self._exhausted = 0
         self._effort, self._gap_to_beat, self._gained_then = 0.0, np.inf, pace.gained
         self._gap_when_exhausted = np.inf
+        self._last = np.inf, 0.0  # the gap and the gain so far, after the last step
 
     def takes_whole_level(self) -> bool:
         """One block ends the level's work. It is worth its price if that is small, or has been spent on steps."""
@@ -81,7 +82,8 @@ class Course:
             self.size = self._next_size(moved)
 
         halved = gap < self._gap_when_exhausted / 2
-        self._idle = 0 if moved and (halved or not pace.only_noise_left(level)) else self._idle + 1
+        changed, self._last = moved and (gap, pace.gained) != self._last, (gap, pace.gained)
+        self._idle = 0 if changed and (halved or not pace.only_noise_left(level)) else self._idle + 1
         if halved:
             self._gap_when_exhausted, self._exhausted = gap, 0
         self._exhausted += exhausted

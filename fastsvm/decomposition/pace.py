@@ -86,8 +86,8 @@ class Pace:
 
     def _clear_gap(self, level: Level) -> float:
         """The part of the gap that rounding errors larger than tol cannot explain; at least tol."""
-        noise = _NOISE * self.products.noise(level, self.top)
-        noise[noise <= self.tol] = 0
+        noise = self.products.noise(level, self.top)
+        noise *= np.select([noise > self.tol, _NOISE * noise > self.tol], [_HOPELESS, _NOISE])
         tops = np.where(level.state & RISES, level.f - noise, -np.inf)
         bottoms = np.where(level.state & FALLS, level.f + noise, np.inf)
         return max(self.tol, *(tops[g].max() - bottoms[g].min() for g in level.groups))

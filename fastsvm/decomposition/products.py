@@ -1,5 +1,7 @@
 """The engine as one fit uses it: in its current precision, on its threads, with the work counted."""
 
+from functools import cached_property
+
 import numpy as np
 
 from fastsvm.decomposition.level import Level
@@ -59,6 +61,24 @@ class Products:
         errors = [float(sum_error(dtype, travelled, squares)) for dtype, squares in self._squares.items() if squares]
         self._squares = dict.fromkeys(self._squares, 0.0)
         return sum(errors)
+
+    def noise(self, level: Level, top: Level) -> Vector:
+        """The typical error of summing each f of `level` in float64. It is a guide for giving up, not a bound.
+
+        |K_ij| ≤ √(K_ii K_jj), so a wild row drowns only itself, as long as its β is small.
+        """
+        size = max(np.linalg.norm(part.beta * self._roots[part.rows]) for part in (level, top))
+        return 2.0**-53 * (size * self._roots[level.rows] + np.abs(level.f))
+
+    @cached_property
+    def _roots(self) -> Vector:
+        """√|K_ii|"""
+        diagonal = np.empty(self.engine.size)
+        for start in range(0, len(diagonal), _TINY):
+            rows = np.arange(start, min(start + _TINY, len(diagonal)))
+            self.engine.block(rows, rows, block := np.empty((len(rows), len(rows))), 1)
+            diagonal[rows] = block.diagonal()
+        return np.sqrt(np.abs(diagonal))
 
     def _product(self, rows: Indices, columns: Indices, weights: Vector, precision: Precision) -> Vector:
         self.meter.kernel_evaluations += len(rows) * len(columns)

@@ -76,16 +76,16 @@ def solve(
     with claim_threads(n_jobs) as threads:
         engine = with_column_cache(problem.engine, None if isinstance(cache_size, str) else cache_size)
         products = Products(engine, threads, meter)
-        pace = Pace(traits, None if isinstance(working_set_size, str) else working_set_size, problem.size, products)
         level, order = _first_level(problem, start)
+        pace = Pace(traits, None if isinstance(working_set_size, str) else working_set_size, level, products, tol)
         p = level.f.copy()
         if level.beta.any():
             level.f -= level.product(np.arange(level.size), products.apply)
         meter.lap("update")
         certificate = Certificate(level, p, products, tol)
-        descent = Descent(level, solver, name, pace, shrinking)
         while True:
-            descent.run(level, _AIM * tol)
+            # What shrinking sets aside may be just what a fruitless round lacked.
+            Descent(level, solver, name, pace, shrinking and not pace.fruitless).run(level, _AIM * tol)
             meter.lap("select")
             gap = certificate.gap()
             meter.lap("check")
@@ -97,7 +97,7 @@ def solve(
 
     message = ""
     if gap > tol:
-        cause = meter.halted or _diagnosis(name, gap, certificate.resolution())
+        cause = meter.halted or _diagnosis(name, pace.only_noise_left(level))
         message = f"The fit stopped at a gap of {gap:.3g}, above tol={tol:g}, because {cause}."
     counts = meter.steps, meter.inner_iterations, meter.kernel_evaluations
     report = Report(gap <= tol, gap, objective, *counts, meter.seconds, name, message)
@@ -107,8 +107,8 @@ def solve(
     return Solution(level.beta[back], level.f[back], level.offsets(), report)
 
 
-def _diagnosis(name: str, gap: float, resolution: float) -> str:
-    if gap <= resolution:
+def _diagnosis(name: str, only_noise_left: bool) -> str:
+    if only_noise_left:
         return "float64 cannot resolve less on this problem. Raise tol, lower C or scale the features"
     other = "" if name == "auto" else "use solver='auto', "
     return f"solver {name!r} stalled. The problem may be ill-conditioned: {other}scale the features or lower C"

@@ -37,12 +37,13 @@ cdef double absorb(double[::1] beta, const double[::1] low, const double[::1] hi
 def restore_sum(double[::1] beta, const double[::1] low, const double[::1] high, double missing):
     """Add `missing` to the sum of `beta`, in place. Variables leave a bound only if the free ones lack room."""
     cdef Py_ssize_t i
-    cdef double moved
+    cdef double moved, rounding = 1e-13 * fabs(missing)
     missing = absorb(beta, low, high, missing)
     for i in range(beta.shape[0]):
-        if missing == 0:
+        if fabs(missing) <= rounding:
             break
-        moved = max(low[i], min(high[i], beta[i] + missing))
+        moved = beta[i] + missing
+        moved = low[i] if moved <= low[i] + rounding else high[i] if moved >= high[i] - rounding else moved
         missing = 0 if low[i] < moved < high[i] else missing - (moved - beta[i])
         beta[i] = moved
 
@@ -68,23 +69,24 @@ def snap(double[::1] beta, const double[::1] start, const double[::1] low, const
          const double[::1] diagonal, double allowed):
     """Put values near a bound on it, unless that could move a gradient by more than `allowed`; restore the sum.
 
-    Return how many values were near a bound but not on it, and how many of them were left there.
+    Return how many values were put on a bound from farther than rounding explains, and how many were left near one.
     """
-    cdef Py_ssize_t i, near = 0, left = 0
+    cdef Py_ssize_t i, snapped = 0, left = 0
     cdef double scale = 0, size = 0, largest = 0, missing = 0, distance, own
+    cdef bint rounding
     for i in range(beta.shape[0]):
         own = max(fabs(beta[i]), fabs(start[i]))
         scale, size, largest = max(scale, own), size + own, max(largest, fabs(diagonal[i]))
     for i in range(beta.shape[0]):
         distance = min(beta[i] - low[i], high[i] - beta[i])
         if beta[i] != start[i] and distance != 0 and distance <= NEAR * min(high[i] - low[i], scale):
-            near += 1
-            if (distance <= 4 * DBL_EPSILON * max(fabs(beta[i]), fabs(start[i]))
-                    or distance * sqrt(fabs(diagonal[i]) * largest) <= allowed):  # |K_ij| <= sqrt(K_ii K_jj)
+            rounding = distance <= 4 * DBL_EPSILON * max(fabs(beta[i]), fabs(start[i]))
+            if rounding or distance * sqrt(fabs(diagonal[i]) * largest) < allowed:  # |K_ij| <= sqrt(K_ii K_jj)
+                snapped += not rounding
                 beta[i] = low[i] if beta[i] - low[i] <= high[i] - beta[i] else high[i]
             else:
                 left += 1
         missing += start[i] - beta[i]
     if fabs(missing) > 16 * DBL_EPSILON * size:  # less is rounding, not worth moving a variable for
         restore_sum(beta, low, high, missing)
-    return near, left
+    return snapped, left
