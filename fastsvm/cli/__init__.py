@@ -6,13 +6,15 @@ is heavy inside `run`, so that `--help` is quick, and reports a failure by raisi
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
 import fastsvm
-from fastsvm.cli import demo
+from fastsvm.cli import compare, demo, predict, train, tune
+from fastsvm.cli.options import joined
 
-_COMMANDS = {"demo": demo}
+_COMMANDS = {"train": train, "predict": predict, "tune": tune, "compare": compare, "demo": demo}
 _USAGE_ERROR, _INTERRUPTED = 2, 130
 
 
@@ -35,15 +37,21 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line and return its exit status. An error is one line on standard error."""
-    arguments = _parser().parse_args(argv)
+    """Run the command line and return its exit status. An error or a warning is one line on standard error."""
+    arguments = _parser().parse_args(joined(sys.argv[1:] if argv is None else argv))
+
+    def tell(text: str) -> None:
+        print(f"fastsvm {arguments.command}:", *text.split(), file=sys.stderr)
+
     try:
-        _COMMANDS[arguments.command].run(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+            _COMMANDS[arguments.command].run(arguments)
     except KeyboardInterrupt:
-        print(f"fastsvm {arguments.command}: interrupted", file=sys.stderr)
+        tell("interrupted")
         return _INTERRUPTED
     except (ValueError, TypeError, OSError, MemoryError, ImportError, RuntimeError) as error:
-        message = " ".join(str(error).split()) or type(error).__name__
-        print(f"fastsvm {arguments.command}: error: {message}", file=sys.stderr)
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+        tell(f"error: {cause or type(error).__name__}")
         return 1
     return 0

@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--working-set-size", "--working-set-sizes", type=sizes, metavar="M,N", help="default: auto")
     parser.add_argument("--threads", type=threads, metavar="M,N", help="default: every core")
     parser.add_argument("--squared-hinge", action="store_true", help="the loss that npa needs, for type 0")
-    parser.add_argument("--max-time", type=options.POSITIVE, default=60, metavar="SECONDS", help="per fit (default: 60)")
+    parser.add_argument(
+        "--max-time", type=options.POSITIVE, default=60, metavar="SECONDS", help="per fit (default: 60)"
+    )
     parser.add_argument("--repeats", type=options.COUNT, default=1, metavar="N", help="of each fit; the fastest counts")
     parser.add_argument("--plot", metavar="FILE", help="draw the comparison in a .png, .svg or .pdf file")
     options.add_model_options(parser)

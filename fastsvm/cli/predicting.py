@@ -3,10 +3,10 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
 
 from fastsvm.cli.fitting import followed, regression_scores
@@ -30,7 +30,14 @@ class Predictor:
         self.model = model = load(path) if ours else load_libsvm(path, zero_based=True)
         self.precomputed = getattr(model, "kernel", None) == "precomputed"
         self.zero_based = (arguments.zero_based or not ours) and not self.precomputed
-        model.set_params(n_jobs=arguments.threads)
+        self.dense = self.precomputed
+        if isinstance(model, BaseSVM):
+            model.set_params(n_jobs=arguments.threads)
+        else:  # an AutoSVC
+            prepare = model.best_estimator_.set_params(svc__n_jobs=arguments.threads)["prepare"]
+            if hasattr(prepare, "transformers_"):
+                raise ValueError(f"{path} was fitted on a data frame with categories, which a file of numbers lacks")
+            self.dense = hasattr(prepare[-1], "mean_")  # it centres the features
         vars(model).pop("feature_names_in_", None)  # a file has indices only
         self.has_chances = any(hasattr(model, name) for name in ("predict_proba", "noise_scale_", "density_marks_"))
         if arguments.probability and not self.has_chances:
@@ -57,7 +64,8 @@ class Predictor:
 
     def _batched(self, method: Any, X: Any) -> Any:
         starts = followed(range(0, X.shape[0], _BATCH), self.arguments, "Predicting", "batches", delay=1)
-        return np.concatenate([method(X[start : start + _BATCH]) for start in starts])
+        batches = (X[start : start + _BATCH] for start in starts)
+        return np.concatenate([method(batch.toarray() if self.dense else batch) for batch in batches])
 
     def _aligned(self, X: Any) -> Any:
         """X with the model's columns. An index that the model never saw is a feature that is 0 in all its vectors."""
@@ -69,7 +77,7 @@ class Predictor:
         if self.precomputed:
             if X.shape[1] < (needed := model.support_.max(initial=0) + 1):
                 raise ValueError(f"The model needs {needed} kernel values in each row, but {path} has {X.shape[1]}")
-            return with_width(X, model.n_features_in_).toarray()
+            return with_width(X, model.n_features_in_)
         if X[:, model.n_features_in_ :].count_nonzero():
             if isinstance(model, BaseSVM) and np.ndim(model.kernel_.gamma) == 0:
                 model.support_vectors_ = with_width(sp.csr_array(model.support_vectors_), X.shape[1])

@@ -51,8 +51,11 @@ def run(arguments: argparse.Namespace) -> None:
     path = fitting.model_path(arguments)
     training = fitting.read_training(arguments, **fitting.fit_settings(arguments))
     search = _search(training.model, fitting.folds(training, arguments.folds), arguments)
-    model = search.fit(training.X, training.y)
-    if arguments.method != "auto":
+    if arguments.method == "auto":  # which centres dense features, and leaves sparse ones sparse
+        X = training.X
+        model = search.fit(X.toarray() if 2 * X.nnz > math.prod(X.shape) else X, training.y)
+    else:
+        search.fit(training.X, training.y)
         training.model.set_params(**search.best_params_)
         model = fitting.fit_for_libsvm(training, arguments)
     if arguments.method in ("grid", "pattern"):
@@ -70,7 +73,7 @@ def _search(model: Any, splits: Any, arguments: argparse.Namespace) -> Any:
     shared |= {"n_jobs": arguments.threads, "max_time": arguments.max_time}
     shared |= {"verbose": options.shows_progress(arguments)}
     if arguments.method == "auto":
-        return fastsvm.AutoSVC(**shared)
+        return fastsvm.AutoSVC(**shared | {"cv": arguments.folds})
     if arguments.method != "grid":
         search = fastsvm.PatternSearchCV if arguments.method == "pattern" else fastsvm.WidthSearchCV
         return search(model, refit=False, **shared)

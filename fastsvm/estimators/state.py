@@ -11,6 +11,8 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, is_dataclass
+from numbers import Integral
+from types import NoneType
 from typing import Any, ClassVar
 
 import scipy.sparse as sp
@@ -87,7 +89,7 @@ class Persistent:
 
     def __getstate__(self) -> State:
         """The state, with what only a pickle can hold: the user's own code, and attributes that others have set."""
-        state, code = state_of(self)
+        state, code = state_of(self, self._stored)
         known = {"_prepared", *state["parameters"], *(stored.attribute for stored in self._stored.values())}
         state["others"] = {name: value for name, value in vars(self).items() if name not in known}
         if not state["fitted"]:  # on its way to a fit, which needs the code
@@ -97,7 +99,7 @@ class Persistent:
         return state
 
     def __setstate__(self, state: State) -> None:
-        restore(self, state)
+        restore(self, state, self._stored)
         vars(self).update(state["others"])
         for name, packed in state.get("code", {}).items():
             try:
@@ -123,16 +125,14 @@ def new_state(parameters: dict[str, Any], fitted: dict[str, Any]) -> State:
     return {"format": FORMAT, "release": __version__, "parameters": parameters, "fitted": fitted}
 
 
-def state_of(model: Persistent) -> tuple[State, dict[str, Any]]:
+def state_of(model: Any, table: Mapping[str, Stored] = SVM_ATTRIBUTES) -> tuple[State, dict[str, Any]]:
     """The model's state, and the parameters that have a stand-in there because they are code that only a fit runs."""
     own = vars(model)
     parameters = {name: own[name] for name in _defaults(type(model)) if name in own}
-    fitted = {
-        key: stored.pack(own[stored.attribute]) for key, stored in model._stored.items() if stored.attribute in own
-    }
+    fitted = {key: stored.pack(own[stored.attribute]) for key, stored in table.items() if stored.attribute in own}
     state, code = new_state(parameters, fitted), {}
-    for name in ("callback", "scoring"):
-        if callable(parameters.get(name)):
+    for name in ("callback", "scoring", "cv"):
+        if not isinstance(parameters.get(name), NoneType | str | Integral | list | tuple):
             code[name], parameters[name] = parameters[name], _defaults(type(model))[name]
     if callable(solver := parameters.get("solver")):
         parameters["solver"] = solver_name(solver) if solver_name(solver) in available_solvers() else "auto"
@@ -152,10 +152,10 @@ def require_known_format(state: State) -> None:
         )
 
 
-def restore(model: Persistent, state: State) -> None:
+def restore(model: Any, state: State, table: Mapping[str, Stored] = SVM_ATTRIBUTES) -> None:
     """Fill a blank instance. A parameter that is newer than the state gets its default."""
     require_known_format(state)
-    if unknown := sorted(state["fitted"].keys() - model._stored.keys()):
+    if unknown := sorted(state["fitted"].keys() - table.keys()):
         raise ValueError(f"The model was saved by fastsvm {state['release']} and holds {unknown}. Upgrade fastsvm.")
     own = vars(model)
     own |= {name: value for name, value in _defaults(type(model)).items() if value is not inspect.Parameter.empty}
@@ -163,8 +163,8 @@ def restore(model: Persistent, state: State) -> None:
     if "solver" in state:
         own["solver"] = _unpack_solver(state["solver"])
     for key, packed in state["fitted"].items():
-        own[model._stored[key].attribute] = model._stored[key].unpack(packed)
-    if state["fitted"]:
+        own[table[key].attribute] = table[key].unpack(packed)
+    if state["fitted"] and isinstance(model, Persistent):
         model._prepared = {}
 
 

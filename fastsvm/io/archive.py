@@ -14,10 +14,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import fastsvm
-from fastsvm.estimators.state import State, left_out, require_known_format, restore, state_of
+from fastsvm.estimators.state import SVM_ATTRIBUTES, State, Stored, left_out, require_known_format, restore, state_of
 from fastsvm.io.atomic import FilePath, replacing
 
-_ESTIMATORS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
+_ESTIMATORS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "AutoSVC")
 _GENERATORS = {name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")}
 ARCHIVE_START, LIBSVM_START, _PICKLE_START = b"PK", b"svm_type", b"\x80"
 
@@ -28,7 +28,7 @@ def save(model: Any, path: FilePath) -> None:
     The file holds plain arrays and no code, so a callable kernel is refused. A callback or a solver of your own is left
     out with a warning, since only a new fit would need it. If anything fails, an existing file stays as it was.
     """
-    state, code = state_of(require_model(model))
+    state, code = state_of(require_model(model), _attributes(type(model).__name__))
     if callable(state["parameters"].get("kernel")) or callable(state["fitted"].get("kernel", {}).get("name")):
         raise ValueError(
             "A model with a callable kernel cannot be saved, because a model file holds no code. Use pickle, or fit "
@@ -41,6 +41,14 @@ def save(model: Any, path: FilePath) -> None:
         np.savez(file, header=np.bytes_(json.dumps(header, allow_nan=False)), **arrays)
     for name in code:
         warnings.warn(left_out(name, state["parameters"][name]), stacklevel=2)
+
+
+def _attributes(name: str) -> dict[str, Stored]:
+    if name != "AutoSVC":
+        return SVM_ATTRIBUTES
+    from fastsvm.io.auto_state import AUTO_ATTRIBUTES  # on demand, since it loads much of scikit-learn
+
+    return AUTO_ATTRIBUTES
 
 
 def require_model(model: Any) -> Any:
@@ -84,7 +92,7 @@ def load(path: FilePath) -> Any:
         raise ValueError(f"{path} holds a {name} from fastsvm {state['release']}. Upgrade fastsvm.")
     model = object.__new__(getattr(fastsvm, name))
     try:
-        restore(model, state | _decode(header["state"], arrays))
+        restore(model, state | _decode(header["state"], arrays), _attributes(name))
     except (KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged: its header does not describe a model ({error!r})") from None
     return model
@@ -100,6 +108,8 @@ def _what_else(start: bytes) -> str:
 
 def _encode(value: Any, name: str, arrays: State) -> Any:
     """`value` as JSON data, with its arrays moved to `arrays` under their paths in the state."""
+    if isinstance(value, np.ma.MaskedArray):
+        return {"masked": _encode([value.data, np.ma.getmaskarray(value)], name, arrays)}
     if isinstance(value, (np.ndarray, np.generic)):
         if value.dtype.hasobject:  # np.save would pickle it
             kind = "objects" if value.dtype == object else "strings"
@@ -135,6 +145,8 @@ def _decode(value: Any, arrays: State) -> Any:
     match kind:
         case "array":
             return arrays[content]
+        case "masked":
+            return np.ma.MaskedArray(*content)
         case "item":
             return arrays[content][()]
         case "objects" | "strings":

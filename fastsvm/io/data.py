@@ -32,10 +32,13 @@ def numbered_lines(path: FilePath) -> Iterator[NumberedLines]:
             raise ValueError(f"{path} is truncated or damaged ({error})") from None
 
 
-def read_data(path: FilePath) -> tuple[sp.csr_array, Vector]:
-    """The rows and labels of a file. Column j holds index j, so column 0 is empty if the file counts from 1."""
+def read_data(path: FilePath, follow: Callable[[Any], Any] = iter) -> tuple[sp.csr_array, Vector]:
+    """The rows and labels of a file. Column j holds index j, so column 0 is empty if the file counts from 1.
+
+    The lines pass through `follow`, which may show progress.
+    """
     with numbered_lines(path) as lines:
-        X, y = parse_rows(lines, path)
+        X, y = parse_rows(follow(lines), path)
     if not len(y):
         raise ValueError(f"{path} has no rows. {_EXPECTED}")
     return X, y
