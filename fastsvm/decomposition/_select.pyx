@@ -47,7 +47,9 @@ def extremes(const double[::1] f, const uint8_t[::1] state, int threads):
     cdef Py_ssize_t size = f.shape[0], parts = team(size, threads), part
     cdef (double, double)[MOST_THREADS] found
     cdef double top = -INFINITY, bottom = INFINITY
-    if size:
+    if size and parts == 1:  # too brief to be worth handing over the GIL
+        top, bottom = ends_of(&f[0], &state[0], 0, size)
+    elif size:
         for part in prange(parts, nogil=True, num_threads=parts):
             found[part] = ends_of(&f[0], &state[0], size * part // parts, size * (part + 1) // parts)
         for part in range(parts):

@@ -8,6 +8,7 @@ from sklearn.base import OutlierMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import validate_data
 
+_PLAIN = {1: (np.ndarray,), 2: (np.ndarray, sparse.csr_array, sparse.csr_matrix)}
 _AS_GIVEN = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 
@@ -16,7 +17,7 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     supervised = not isinstance(estimator, OutlierMixin)
     for stale in ("n_features_in_", "feature_names_in_"):
         vars(estimator).pop(stale, None)
-    if _plain(X, 2) and (not supervised or (_plain(y, 1) and len(y) == len(X) and np.isfinite(y).all())):
+    if _plain(X, 2) and (not supervised or (_plain(y, 1) and len(y) == X.shape[0] and np.isfinite(y).all())):
         estimator.n_features_in_ = X.shape[1]
         return X, y
     _refuse_sparse_precomputed(estimator.kernel, X)
@@ -37,15 +38,20 @@ def query_data(estimator: Any, X: Any) -> Any:
     if callable(kernel):
         validate_data(estimator, X, reset=False, skip_check_array=True)
         return _rows_for_callable(X)
+    _refuse_sparse_precomputed(kernel, X)
     if _plain(X, 2) and X.shape[1] == estimator.n_features_in_ and not hasattr(estimator, "feature_names_in_"):
         return X
-    _refuse_sparse_precomputed(kernel, X)
     return validate_data(estimator, X, reset=False, **_AS_GIVEN)
 
 
 def _plain(array: Any, dimensions: int) -> bool:
     """scikit-learn's checks would pass such an array unchanged, and take longer over it than a small problem does."""
-    return type(array) is np.ndarray and array.ndim == dimensions and array.dtype.kind in "fiub" and array.size > 0
+    return (
+        type(array) in _PLAIN[dimensions]
+        and array.ndim == dimensions
+        and array.dtype.kind in "fiub"
+        and all(array.shape)
+    )
 
 
 def _refuse_sparse_precomputed(kernel: Any, X: Any) -> None:

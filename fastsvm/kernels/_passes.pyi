@@ -6,6 +6,7 @@ from fastsvm.qp.arrays import Indices, Matrix, Vector
 
 _Array = NDArray[Any]
 
+def survey_csr(starts: _Array, features: _Array, rows: int, width: int, stored: int) -> tuple[bool, bool]: ...
 def count_nonzero(X: _Array, centre: Vector, factors: Vector, threads: int) -> _Array: ...
 def scale_sparse(
     X: _Array, centre: Vector, factors: Vector, starts: _Array, values: Matrix, features: _Array, threads: int

@@ -19,12 +19,35 @@ ctypedef fused wanted:
     float
     double
 
+ctypedef fused index:
+    int32_t
+    int64_t
+
 cdef enum:
     CHUNK = 1024
 
 
 cdef inline int team(double entries, int threads) noexcept nogil:
     return threads if entries > 1e5 else 1
+
+
+def survey_csr(const int64_t[:] starts, const index[:] features, Py_ssize_t rows, Py_ssize_t width,
+               Py_ssize_t stored):
+    """Whether a CSR matrix's indices are in range, and whether they increase along each row with none to spare."""
+    cdef Py_ssize_t i, k
+    cdef index last
+    cdef bint ordered = True
+    if starts.shape[0] != rows + 1 or starts[0] != 0 or starts[rows] > min(stored, features.shape[0]):
+        return False, False
+    for i in range(rows):
+        if not starts[i] <= starts[i + 1] <= starts[rows]:
+            return False, False
+        last = -1
+        for k in range(starts[i], starts[i + 1]):
+            if not 0 <= features[k] < width:
+                return False, False
+            ordered, last = ordered & (features[k] > last), features[k]
+    return True, ordered and starts[rows] == stored == features.shape[0]
 
 
 def count_nonzero(const given[:, :] X, const double[::1] centre, const double[::1] factors, int threads):

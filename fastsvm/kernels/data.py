@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from fastsvm.kernels import _passes
+
 OVERFLOW = "kernel overflow: the kernel values are too large for float64. Scale X, or lower gamma, coef0 or degree"
 _CHUNK = 2**21  # values handled at a time where a temporary copy is needed
 
@@ -29,16 +31,17 @@ def as_rows(X: Any) -> Any:
 def _canonical(X: Any) -> Any:
     if X.shape[1] >= 2**31:
         raise ValueError(f"X has {X.shape[1]} columns; the limit is 2^31 - 1")
-    small = X.dtype.itemsize <= 2 or X.dtype == np.float32
+    dtype = np.float32 if X.dtype.itemsize <= 2 or X.dtype == np.float32 else np.float64
     if X.format != "csr":
-        X = X.astype(np.float32 if small else np.float64, copy=True).tocsr()  # repeated uint8 entries must not wrap
-    # A new object, because SciPy notes what it learns about a matrix's format on the matrix.
-    X = sp.csr_array((X.data.astype(np.float32 if small else np.float64, copy=False), X.indices, X.indptr), X.shape)
-    if X.nnz and not (X.indices.min() >= 0 and X.indices.max() < X.shape[1] and np.diff(X.indptr).min() >= 0):
+        X = X.astype(dtype, copy=True).tocsr()  # repeated uint8 entries must not wrap
+    # SciPy's own flags are not trusted, and not set: they would go stale if the caller changed the indices.
+    in_range, ordered = _passes.survey_csr(X.indptr.astype(np.int64, copy=False), X.indices, *X.shape, len(X.data))
+    if not in_range:
         raise ValueError("X is a corrupt sparse matrix: its indices lie outside its shape")
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
+    if ordered and X.dtype == dtype:
+        return X
+    X = sp.csr_array((X.data.astype(dtype), X.indices.copy(), X.indptr.copy()), X.shape)
+    X.sum_duplicates()
     return X
 
 
