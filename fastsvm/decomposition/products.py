@@ -73,12 +73,7 @@ class Products:
     @cached_property
     def _roots(self) -> Vector:
         """√|K_ii|"""
-        diagonal = np.empty(self.engine.size)
-        for start in range(0, len(diagonal), _TINY):
-            rows = np.arange(start, min(start + _TINY, len(diagonal)))
-            self.engine.block(rows, rows, block := np.empty((len(rows), len(rows))), 1)
-            diagonal[rows] = block.diagonal()
-        return np.sqrt(np.abs(diagonal))
+        return np.sqrt(np.abs(self.engine.diagonal(np.arange(self.engine.size))))
 
     def _product(self, rows: Indices, columns: Indices, weights: Vector, precision: Precision) -> Vector:
         self.meter.kernel_evaluations += len(rows) * len(columns)

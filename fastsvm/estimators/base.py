@@ -21,11 +21,12 @@ from fastsvm.estimators.inputs import query_data, training_data
 from fastsvm.estimators.parameters import check_parameters
 from fastsvm.estimators.plugins import packed_plugins, resolve_solver
 from fastsvm.estimators.progress import ProgressBar
-from fastsvm.estimators.state import SVM_ATTRIBUTES, Persistent
 from fastsvm.estimators.runs import Run, Seed
+from fastsvm.estimators.state import SVM_ATTRIBUTES, Persistent
 from fastsvm.estimators.training import Settings, Task, Trainer
 from fastsvm.estimators.weights import sample_weights
 from fastsvm.kernels import Expansion, KernelMatrix
+from fastsvm.kernels.data import is_dask_array
 from fastsvm.qp import Solver
 from fastsvm.qp.arrays import Indices, Matrix, Vector
 from fastsvm.runtime import claim_threads
@@ -64,7 +65,9 @@ SHARED_PARAMETERS = """\
     warm_start : bool, default=False
         Whether `fit` starts from the previous solution, if that was for as many rows.
     callback : callable, default=None
-        Called with a `fastsvm.Progress` after each step. Returning True ends the fit."""
+        Called with a `fastsvm.Progress` after each step. Returning True ends the fit.
+    engine : "cpu" or "dask", default="cpu"
+        Where kernel values are computed. "dask" uses the current `distributed.Client`, and X may be a Dask array."""
 
 
 def documented(cls: type) -> Any:
@@ -100,6 +103,7 @@ class BaseSVM(Persistent, BaseEstimator, metaclass=ABCMeta):
     max_time: float | None
     warm_start: bool
     callback: Callback
+    engine: str
 
     support_vectors_: Any
     dual_coef_: Any
@@ -179,12 +183,14 @@ class BaseSVM(Persistent, BaseEstimator, metaclass=ABCMeta):
                 coef0=self.coef0,
                 sample_weight=None if (repeats == 1).all() else repeats,
                 n_jobs=threads,
+                engine=self.engine,
             )
             bar, gap = ProgressBar(type(self).__name__, problems) if self.verbose else None, None
             try:
                 yield Trainer(kernel, settings, threads, run.started, bar)
                 gap = self.report_.gap
             finally:
+                kernel.close()
                 if bar is not None:
                     bar.close(gap)
 
@@ -205,7 +211,8 @@ class BaseSVM(Persistent, BaseEstimator, metaclass=ABCMeta):
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise ValueError("The model's coefficients overflow; scale the features, or lower C or the weights")
         name = kernel.definition.name
-        vectors: Any = np.empty((0, 0)) if name == "precomputed" else X[support]
+        rows = kernel.remote.shards if is_dask_array(X) else X
+        vectors: Any = np.empty((0, 0)) if name == "precomputed" else rows[support]
         if _is_sparse(vectors):
             vectors.sum_duplicates()
         if not callable(name) and name != "tanimoto":  # fingerprints stay as compact as they came

@@ -63,6 +63,7 @@ class SVC(BaseSVC):
         max_time: float | None = None,
         warm_start: bool = False,
         callback: Callback = None,
+        engine: str = "cpu",
     ) -> None:
         self._keep(locals())
 
@@ -118,6 +119,7 @@ class NuSVC(BaseSVC):
         max_time: float | None = None,
         warm_start: bool = False,
         callback: Callback = None,
+        engine: str = "cpu",
     ) -> None:
         self._keep(locals())
 

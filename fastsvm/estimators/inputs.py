@@ -8,6 +8,8 @@ from sklearn.base import OutlierMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import validate_data
 
+from fastsvm.kernels.data import is_dask_array, with_known_shape
+
 _PLAIN = {1: (np.ndarray,), 2: (np.ndarray, sparse.csr_array, sparse.csr_matrix)}
 _AS_GIVEN = {"accept_sparse": "csr", "ensure_all_finite": False}
 
@@ -20,11 +22,14 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     if _plain(X, 2) and (not supervised or (_plain(y, 1) and len(y) == X.shape[0] and np.isfinite(y).all())):
         estimator.n_features_in_ = X.shape[1]
         return X, y
+    y = y.compute() if is_dask_array(y) else y
+    if is_dask_array(X):
+        X = X.compute() if estimator.engine == "cpu" else with_known_shape(X)
     _refuse_sparse_precomputed(estimator.kernel, X)
-    if not callable(estimator.kernel):
+    if not (callable(estimator.kernel) or is_dask_array(X)):
         checked = validate_data(estimator, X, y, **_AS_GIVEN)
         return checked if supervised else (checked, None)
-    rows = _rows_for_callable(X)
+    rows = X if is_dask_array(X) else _rows_for_callable(X)
     validate_data(estimator, X, y, skip_check_array=True, ensure_2d=rows.ndim == 2)
     if supervised:
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")

@@ -8,6 +8,7 @@ from sklearn.base import OutlierMixin
 
 from fastsvm.estimators.base import BaseSVM, Callback, Gamma, KernelChoice, documented
 from fastsvm.estimators.formulations import Formulation, OneClass
+from fastsvm.estimators.lazy import lazy_on_dask
 from fastsvm.qp import Solver
 from fastsvm.qp.arrays import Indices, Matrix
 
@@ -44,6 +45,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         max_time: float | None = None,
         warm_start: bool = False,
         callback: Callback = None,
+        engine: str = "cpu",
     ) -> None:
         self._keep(locals())
 
@@ -59,14 +61,17 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """What `score_samples` exceeds `decision_function` by."""
         return -self.intercept_
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Matrix:
         """For each row, a value that is negative for an outlier."""
         return self._values(X)
 
+    @lazy_on_dask
     def score_samples(self, X: Any) -> Matrix:
         """The decision values without the intercept."""
         return self._values(X) + self.offset_
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Indices:
         """+1 for each inlier and −1 for each outlier."""
         X, expansion = self._queries(X)

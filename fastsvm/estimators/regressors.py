@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 
 from fastsvm.estimators.base import BaseSVM, Callback, Gamma, KernelChoice, documented
 from fastsvm.estimators.formulations import EpsilonTube, Formulation, NuTube
+from fastsvm.estimators.lazy import lazy_on_dask
 from fastsvm.qp import Solver
 from fastsvm.qp.arrays import Matrix
 
@@ -16,6 +17,7 @@ class BaseSVR(RegressorMixin, BaseSVM):
 
     C: float
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Matrix:
         """The predicted target of each row, in float64."""
         return self._values(X)
@@ -56,6 +58,7 @@ class SVR(BaseSVR):
         max_time: float | None = None,
         warm_start: bool = False,
         callback: Callback = None,
+        engine: str = "cpu",
     ) -> None:
         self._keep(locals())
 
@@ -98,6 +101,7 @@ class NuSVR(BaseSVR):
         max_time: float | None = None,
         warm_start: bool = False,
         callback: Callback = None,
+        engine: str = "cpu",
     ) -> None:
         self._keep(locals())
 

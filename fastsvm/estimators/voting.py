@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from fastsvm.decomposition import Report
 from fastsvm.estimators.base import BaseSVM, dense
+from fastsvm.estimators.lazy import lazy_on_dask
 from fastsvm.estimators.one_vs_one import Ballot, Pairs, pair_weights, require_few_classes
 from fastsvm.estimators.probability import FOLDS, calibrate, couple, deal_folds
 from fastsvm.estimators.runs import Run
@@ -82,7 +83,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         pairs = Pairs(labels, len(self.classes_), weight * self.class_weight_[labels])
         if not pairs.sizes:
             found = np.count_nonzero(pairs.totals)
-            raise ValueError(f"A classifier needs at least two classes of positive weight, but y has {found} class")
+            cause = "y has" if len(self.classes_) == 1 else "sample_weight and class_weight leave"
+            raise ValueError(f"A classifier needs at least two classes of positive weight, but {cause} {found} class")
         self._require_feasible(pairs.totals)
         return pairs
 
@@ -101,6 +103,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             return super()._output_weights()
         return pair_weights(dense(self.dual_coef_), self.n_support_)
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Matrix:
         """Decision values in float64.
 
@@ -116,6 +119,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             lambda rows: self._ballot.scores(expansion.values(rows, self.n_jobs)), X, len(self.intercept_)
         )
 
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row: the one that wins the most pairs."""
         if self.break_ties and self.decision_function_shape == "ovo":
@@ -133,6 +137,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return self.classes_.take(_in_batches(winners, X, len(self.intercept_)))
 
     @available_if(_wants_probability)
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Matrix:
         """The probability of each class in `classes_`, for each row. It needs `probability=True`."""
         X, expansion = self._queries(X)
@@ -145,6 +150,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return _in_batches(probabilities, X, 4 * len(self.classes_) ** 2)
 
     @available_if(_wants_probability)
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> Matrix:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):  # a class without weight has probability 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastsvm.kernels import _passes
+from fastsvm.kernels.engines import LocalEngine
 from fastsvm.qp import Engine
 from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
 from fastsvm.runtime import affordable
@@ -11,7 +12,7 @@ COSTLY = 200  # the cost of a kernel value above which reading it back wins
 _AUTO_BYTES = 2**31
 
 
-class ColumnCache:
+class ColumnCache(LocalEngine):
     """An engine that keeps the float32 columns that `apply` uses.
 
     Columns are whole, so they outlive shrinking: the rows that were set aside need them too in the end. When
@@ -51,7 +52,7 @@ class ColumnCache:
 
 def with_column_cache(engine: Engine, megabytes: float | None) -> Engine:
     """`engine` behind a cache of at most that size (None: automatic), if its values are costly enough."""
-    if engine.cost < COSTLY:
+    if engine.cost < COSTLY or not engine.local:
         return engine
     wanted = min(4.0 * engine.size**2, _AUTO_BYTES if megabytes is None else megabytes * 2**20)
     capacity = affordable(wanted, share=0.25) // (4 * engine.size)

@@ -15,10 +15,7 @@ _CHUNK = 2**21  # values handled at a time where a temporary copy is needed
 def as_rows(X: Any) -> Any:
     """X as a 2-D array of uint8, float32 or float64, or as CSR with sorted, unique indices."""
     X = X if sp.issparse(X) else np.asarray(X)
-    if X.ndim != 2 or X.shape[1] == 0:
-        raise ValueError(f"X must have two dimensions and at least one column, but its shape is {X.shape}")
-    if X.dtype.kind not in "buifO":
-        raise ValueError(f"X must hold real numbers, not {X.dtype}")
+    require_table(X)
     if sp.issparse(X):
         return _canonical(X)
     if X.dtype == np.bool_:
@@ -26,6 +23,24 @@ def as_rows(X: Any) -> Any:
     if X.dtype in (np.uint8, np.float32, np.float64) and X.flags.aligned:
         return X
     return X.astype(np.float32 if X.dtype.itemsize <= 2 else np.float64)
+
+
+def require_table(X: Any) -> None:
+    """Check the shape and the type of an array of any kind."""
+    if X.ndim != 2 or X.shape[1] == 0:
+        raise ValueError(f"X must have two dimensions and at least one column, but its shape is {X.shape}")
+    if X.dtype.kind not in "buifO":
+        raise ValueError(f"X must hold real numbers, not {X.dtype}")
+
+
+def is_dask_array(X: Any) -> bool:
+    """Tell without importing Dask."""
+    return type(X).__module__.startswith("dask.array")
+
+
+def with_known_shape(X: Any) -> Any:
+    """A Dask array whose chunk sizes are known. The caller's own is left as it is."""
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
 
 
 def _canonical(X: Any) -> Any:

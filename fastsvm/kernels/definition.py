@@ -13,6 +13,7 @@ from fastsvm.qp.arrays import Vector
 
 NAMES = ("rbf", "linear", "poly", "sigmoid", "laplacian", "tanimoto", "precomputed")
 WITH_GAMMA = ("rbf", "poly", "sigmoid", "laplacian")
+Moments = Callable[[Any, Vector, float], tuple[float, float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +31,10 @@ class Kernel:
         return self.name != "sigmoid" and not (self.name == "poly" and self.coef0 < 0 and self.degree > 1)
 
 
-def define(X: Any, name: Any, gamma: Any, degree: Any, coef0: Any, sample_weight: Any) -> Kernel:
-    """Check the parameters against the data."""
+def define(
+    X: Any, name: Any, gamma: Any, degree: Any, coef0: Any, sample_weight: Any, measure: Moments | None = None
+) -> Kernel:
+    """Check the parameters against the data. `measure` stands in for `moments` where the rows are elsewhere."""
     if not (callable(name) or (isinstance(name, str) and name in NAMES)):
         raise ValueError(f"unknown kernel {name!r}; use a callable or one of {', '.join(NAMES)}")
     if not isinstance(degree, Integral) or not 0 <= int(degree) < 2**31:
@@ -48,9 +51,8 @@ def define(X: Any, name: Any, gamma: Any, degree: Any, coef0: Any, sample_weight
     elif gamma == "auto":
         gamma = 1 / X.shape[1]
     else:
-        spread = _variance(X, sample_weight) * X.shape[1]
+        spread = _variance(X, sample_weight, measure or moments) * X.shape[1]
         if not np.isfinite(spread) or 0 < spread < 1e-308:
-            require_finite(X)
             raise ValueError("gamma='scale' overflows: the variance of X is beyond the range of float64. Scale X")
         gamma = 1 / spread if spread > 0 else 1.0
     return Kernel(name, gamma, int(degree), float(coef0))
@@ -68,7 +70,7 @@ def _numeric_gamma(gamma: Any, features: int | None) -> float | Vector:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _variance(X: Any, sample_weight: Any) -> float:
+def _variance(X: Any, sample_weight: Any, measure: Moments) -> float:
     """The variance of all of X's values, with each row counted as often as its weight says."""
     rows, width = X.shape
     weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
@@ -77,7 +79,15 @@ def _variance(X: Any, sample_weight: Any) -> float:
     weights = weights / (weights.sum() * width)
     first = int(weights.argmax())
     # Moments about one of the values, so that constant data has a variance of exactly 0.
-    shift = float(X[first, 0])
+    mean, square = measure(X, weights, float(X[first : first + 1][0, 0]))
+    # Rounded, so that the same data gives the same gamma whatever its container and the order of its sums.
+    return float(f"{square - mean * mean:.12g}")
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def moments(X: Any, weights: Vector, shift: float) -> tuple[float, float]:
+    """The sums of X − shift and of its squares, with a weight for each row."""
+    rows, width = X.shape
     if sp.issparse(X):
         stored = np.diff(X.indptr)
         each, zeros = np.repeat(weights, stored), weights @ (width - stored)
@@ -89,5 +99,6 @@ def _variance(X: Any, sample_weight: Any) -> float:
             values = np.subtract(X[chunk], shift, dtype=np.float64)
             mean += weights[chunk] @ np.einsum("ij->i", values)
             square += weights[chunk] @ np.einsum("ij,ij->i", values, values)
-    # Rounded, so that the same data gives the same gamma whatever its container and the order of its sums.
-    return float(f"{square - mean * mean:.12g}")
+    if not np.isfinite(square):
+        require_finite(X)
+    return mean, square

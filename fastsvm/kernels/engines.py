@@ -1,5 +1,6 @@
 """The CPU's engines: one per way of getting at kernel values. `fastsvm.qp.Engine` is their contract."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,8 +20,25 @@ from fastsvm.runtime import load_variant
 tiles = load_variant("fastsvm.kernels._tiles")
 
 
+class LocalEngine(ABC):
+    """An engine whose values are computed in this process."""
+
+    local = True
+
+    @abstractmethod
+    def block(self, rows: Indices, columns: Indices, out: Matrix, threads: int) -> None: ...
+
+    def diagonal(self, rows: Indices) -> Vector:
+        diagonal = np.empty(len(rows))
+        for start in range(0, len(rows), 128):
+            some = rows[start : start + 128]
+            self.block(some, some, block := np.empty((len(some), len(some))), 1)
+            diagonal[start : start + 128] = block.diagonal()
+        return diagonal
+
+
 @dataclass(frozen=True, eq=False)
-class TileEngine:
+class TileEngine(LocalEngine):
     """A built-in kernel, computed from the scaled rows whenever it is needed."""
 
     geometry: Geometry
@@ -59,7 +77,7 @@ class LinearEngine(TileEngine):
 
 
 @dataclass(frozen=True, eq=False)
-class StoredEngine:
+class StoredEngine(LocalEngine):
     """A precomputed, symmetric matrix."""
 
     matrix: Matrix
@@ -82,7 +100,7 @@ class StoredEngine:
 
 
 @dataclass(frozen=True, eq=False)
-class CallableEngine:
+class CallableEngine(LocalEngine):
     """The user's function, called on blocks of the rows as they were given."""
 
     function: Callable[[Any, Any], Any]
@@ -129,6 +147,13 @@ class SubsetEngine:
     @property
     def cost(self) -> float:
         return self.whole.cost
+
+    @property
+    def local(self) -> bool:
+        return self.whole.local
+
+    def diagonal(self, rows: Indices) -> Vector:
+        return self.whole.diagonal(self.rows[rows])
 
     @cached_property
     def roundoff(self) -> Vector:

@@ -7,10 +7,11 @@ With z = (x − centre) · factors, every kernel is a function of one sum over t
     poly       (z·z′ + coef0)^degree        factors = √γ, and likewise sigmoid
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from math import log
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -24,6 +25,7 @@ from fastsvm.qp.arrays import Vector
 _SAMPLE = 63  # rows that decide the centre and the layout
 _FAR = 4096  # a norm beyond which products lose too many digits, so that distances are summed directly
 _DENSE_VALUES = 2**25  # sparse input with more cells than this is never made dense
+Scaled = TypeVar("Scaled", bound=Points)
 
 
 class Term(IntEnum):
@@ -105,11 +107,18 @@ class Geometry:
 
 def prepare(kernel: Kernel, X: Any, threads: int) -> tuple[Geometry, Points]:
     """Choose the geometry for X by its density, and scale X."""
+    return choose_geometry(kernel, X, X.nnz if sp.issparse(X) else None, lambda geometry: geometry.scale(X, threads))
+
+
+def choose_geometry(
+    kernel: Kernel, X: Any, stored: int | None, scale: Callable[[Geometry], Scaled]
+) -> tuple[Geometry, Scaled]:
+    """`prepare` for rows that may be elsewhere: X need only have a shape and slices. Sparse X has `stored` values."""
     count, width = X.shape
     finish = _FINISH.get(str(kernel.name), Finish.EXPONENTIAL)
-    may_be_dense = not sp.issparse(X) or count * width <= max(_DENSE_VALUES, SPARSE_COST * X.nnz)
+    may_be_dense = stored is None or count * width <= max(_DENSE_VALUES, SPARSE_COST * stored)
     centre, sparse = None, True
-    if count and not (sp.issparse(X) and SPARSE_COST * X.nnz < count * width):
+    if count and (stored is None or SPARSE_COST * stored >= count * width):
         sample = X[:: -(-count // _SAMPLE)]
         sample = sample.toarray() if sp.issparse(sample) else sample
         if not (sample == (sample != 0)).all() or np.ndim(kernel.gamma):  # 0/1 data is counted, however dense it is
@@ -120,11 +129,11 @@ def prepare(kernel: Kernel, X: Any, threads: int) -> tuple[Geometry, Points]:
     degree = kernel.degree if kernel.name == "poly" else 1
     coef0 = kernel.coef0 if kernel.name in ("poly", "sigmoid") else 0.0
     geometry = Geometry(term, finish, degree, coef0, factors, centre, sparse)
-    points = geometry.scale(X, threads)
+    points = scale(geometry)
 
     if finish == Finish.EXPONENTIAL and term != Term.ABSOLUTE and may_be_dense and points.norms.max(initial=0) > _FAR:
         geometry = replace(geometry, term=Term.SQUARE if term == Term.PRODUCT else Term.ABSOLUTE, sparse=False)
-        points = geometry.scale(X, threads) if sparse else points
+        points = scale(geometry) if sparse else points
     if finish == Finish.POWER and not geometry.roundoff(points, points).max(initial=0) < 1e300:
         raise ValueError(OVERFLOW)
     return geometry, points

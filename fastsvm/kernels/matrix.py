@@ -8,14 +8,16 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastsvm.kernels.data import as_rows, require_finite
-from fastsvm.kernels.definition import define
+from fastsvm.kernels.data import as_rows, is_dask_array, require_finite
+from fastsvm.kernels.definition import Kernel, define
 from fastsvm.kernels.engines import CallableEngine, LinearEngine, StoredEngine, SubsetEngine, TileEngine
 from fastsvm.kernels.geometry import prepare
 from fastsvm.qp import Engine
 from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
 from fastsvm.qp.problem import checked_indices
 from fastsvm.runtime import claim_threads, require_memory, thread_count
+
+ENGINES = ("cpu", "dask")
 
 
 class KernelMatrix:
@@ -38,6 +40,9 @@ class KernelMatrix:
         How often each row counts in the variance for "scale".
     n_jobs
         Threads. None is every core that the process may use.
+    engine
+        "cpu", or "dask" to keep the rows on the workers of the current Dask client until `close`. X may then be a
+        Dask array.
 
     Attributes
     ----------
@@ -55,13 +60,22 @@ class KernelMatrix:
         coef0: float = 0.0,
         sample_weight: ArrayLike | None = None,
         n_jobs: int | None = None,
+        engine: str = "cpu",
     ) -> None:
+        self.n_jobs = n_jobs
+        self.engine: Engine
+        self.remote: Any = None  # the engine, if it holds rows outside this process
+        if not (isinstance(engine, str) and engine in ENGINES):
+            raise ValueError(f"unknown engine {engine!r}; use one of {', '.join(ENGINES)}")
+        if engine == "dask":
+            self.engine = self.remote = _dask_engine()(X, kernel, gamma, degree, coef0, sample_weight)
+            self.definition: Kernel = self.remote.definition
+            return
+        X = X.compute() if is_dask_array(X) else X
         X = indexable(X) if callable(kernel) else as_rows(X)
         if X.shape[0] == 0:
             raise ValueError("X has no rows")
-        self.n_jobs = n_jobs
         self.definition = define(X, kernel, gamma, degree, coef0, sample_weight)
-        self.engine: Engine
         if callable(kernel):
             self.engine = CallableEngine(kernel, X)
         elif kernel == "precomputed":
@@ -107,8 +121,23 @@ class KernelMatrix:
         part.engine = SubsetEngine(self.engine, self._indices(rows, "rows").copy())
         return part
 
+    def close(self) -> None:
+        """Free the rows that a cluster holds, for this matrix and its subsets. On the CPU there is nothing to do."""
+        if self.remote is not None:
+            self.remote.close()
+
     def _indices(self, indices: ArrayLike | None, name: str) -> Indices:
         return np.arange(self.engine.size) if indices is None else checked_indices(indices, self.engine.size, name)
+
+
+def _dask_engine() -> Any:
+    try:
+        import distributed  # noqa: F401
+    except ImportError as error:
+        raise ImportError("engine='dask' needs Dask. Install it with: pip install 'fastsvm[dask]'") from error
+    from fastsvm.kernels.dask.engine import DaskEngine
+
+    return DaskEngine
 
 
 def indexable(X: Any) -> Any:

@@ -25,6 +25,10 @@ class Engine(Protocol):
         """The work of one kernel value in `apply`, roughly in multiplications."""
 
     @property
+    def local(self) -> bool:
+        """False if whole columns would have far to travel, so that they must not be cached here."""
+
+    @property
     def roundoff(self) -> Vector:
         """For each row, the typical error of its kernel values, in units of the precision's epsilon."""
 
@@ -33,6 +37,9 @@ class Engine(Protocol):
 
     def apply(self, rows: Indices, columns: Indices, weights: Vector, dtype: Precision, threads: int) -> Vector:
         """K[rows][:, columns] @ weights, with kernel values at least as precise as `dtype`."""
+
+    def diagonal(self, rows: Indices) -> Vector:
+        """K[rows, rows] in float64, for one row or more."""
 
 
 class Problem:
