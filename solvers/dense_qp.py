@@ -49,12 +49,19 @@ class DenseQP:
 
     def __call__(self, sub: Subproblem, tol: float) -> SolverResult:
         """Solve the block to a gap of `tol`, or as near as float64 allows."""
+        for trust in (1, 1e-2, 1e-4):
+            result = self._solve(sub, tol, trust)
+            if sub.matrix.dtype != np.float64 or not sub.follows_rounding(result.beta):
+                break
+        return result
+
+    def _solve(self, sub: Subproblem, tol: float, trust: float) -> SolverResult:
         best = _Answer(sub.beta.copy(), 0.0, 0.0, sub.gap())
         if best.gap <= tol:
             return SolverResult(best.beta)
         iterations = failures = 0
         with np.errstate(all="ignore"), suppress(Interrupted, np.linalg.LinAlgError):
-            path = _Path(_trusted(sub), tol)
+            path = _Path(_trusted(sub, trust), tol)
             with suppress(Interrupted, np.linalg.LinAlgError):
                 while iterations < self.max_iter and failures < _PATIENCE and path.advance():
                     iterations += 1
@@ -72,15 +79,15 @@ class DenseQP:
         return SolverResult(best.beta, iterations, hard=best.gap > 10 * tol and not sub.stop())
 
 
-def _trusted(sub: Subproblem) -> Subproblem:
-    """Cut each box to the steps whose rounding errors stay below the gap and the usual spread of f.
+def _trusted(sub: Subproblem, trust: float) -> Subproblem:
+    """Cut each box to `trust` times the steps whose rounding errors stay below the gap and the usual spread of f.
 
     A wild row's gradient may be past saving. It may go on until its errors in the objective match a usual row's gain.
     """
     width, spread = sub.high - sub.low, max(np.ptp(np.quantile(sub.f[g], [0.2, 0.8])) for g in sub.groups)
     rounding = 20 * EPSILON * len(width) ** 0.5 * np.abs(sub.matrix.diagonal(), dtype=np.float64)
     radius = min(sub.gap(), spread or np.inf) / rounding
-    radius = np.sqrt(radius) * np.sqrt(np.maximum(radius, np.median(np.minimum(radius, width))))
+    radius = trust * np.sqrt(radius) * np.sqrt(np.maximum(radius, np.median(np.minimum(radius, width))))
     radius[np.isinf(width)] = np.inf
     return replace(sub, low=np.maximum(sub.low, sub.beta - radius), high=np.minimum(sub.high, sub.beta + radius))
 

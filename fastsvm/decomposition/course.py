@@ -88,7 +88,7 @@ class Course:
             self._gap_when_exhausted, self._exhausted = gap, 0
         self._exhausted += exhausted
         idle = self._idle >= (1 if size == level.size else _IDLE_STEPS)  # the same block would give the same answer
-        if idle or self._exhausted > min(max(5e7 / size**2, 5), 100):
+        if idle or self._exhausted > min(max(2e7 / size**2, 5), 40):
             pace.wants_check = True
         self.watch(gap, moved / level.size)
 

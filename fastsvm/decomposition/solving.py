@@ -66,7 +66,7 @@ def solve(
     warn
         Whether to raise a `ConvergenceWarning` if the gap stays above `tol`.
     """
-    _check_options(tol, working_set_size, cache_size, max_steps, max_time, callback)
+    _check_options(tol, working_set_size, cache_size, max_steps, max_time, callback=callback, stop=stop)
     name, solver = solver_name(solver), get_solver(solver)
     traits = traits_of(solver)
     boxes = not traits.boxes and bool((np.isfinite(problem.high - problem.low) & (problem.low < problem.high)).any())
@@ -133,7 +133,7 @@ def _first_level(problem: Problem, start: ArrayLike | None) -> tuple[Level, Indi
     return level, order
 
 
-def _check_options(tol: Any, size: Any, cache_size: Any, max_steps: Any, max_time: Any, callback: Any) -> None:
+def _check_options(tol: Any, size: Any, cache_size: Any, max_steps: Any, max_time: Any, **functions: Any) -> None:
     def at_least(value: Any, least: int, kind: Any = Real) -> bool:
         return isinstance(value, kind) and value >= least
 
@@ -147,5 +147,6 @@ def _check_options(tol: Any, size: Any, cache_size: Any, max_steps: Any, max_tim
         raise ValueError(f"max_steps must be None or a non-negative integer, not {max_steps!r}")
     if not (max_time is None or at_least(max_time, 0)):
         raise ValueError(f"max_time must be None or a non-negative number of seconds, not {max_time!r}")
-    if not (callback is None or callable(callback)):
-        raise ValueError(f"callback must be None or a callable, not {callback!r}")
+    for name, function in functions.items():
+        if not (function is None or callable(function)):
+            raise ValueError(f"{name} must be None or a callable, not {function!r}")

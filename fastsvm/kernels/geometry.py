@@ -24,6 +24,7 @@ from fastsvm.qp.arrays import Vector
 
 _SAMPLE = 63  # rows that decide the centre and the layout
 _FAR = 4096  # a norm beyond which products lose too many digits, so that distances are summed directly
+_ADDING = 4  # epsilons from adding up a run of equal values, as repeated rows give: those errors have one sign
 _DENSE_VALUES = 2**25  # sparse input with more cells than this is never made dense
 Scaled = TypeVar("Scaled", bound=Points)
 
@@ -95,9 +96,10 @@ class Geometry:
         """
         growth = 1 + columns.terms**0.5 / 4
         if self.term == Term.SQUARE:
-            return growth + np.sqrt(rows.norms)  # the rounding of z itself
+            return _ADDING + growth + np.sqrt(rows.norms)  # the rounding of z itself
         if self.finish == Finish.EXPONENTIAL:
-            return 1 + growth * rows.norms
+            return _ADDING + 1 + growth * rows.norms
+        growth += _ADDING
         if self.finish == Finish.TANIMOTO:  # exact to rounding, if float32 can hold the squares
             return np.where((rows.norms > 1e30) | ((rows.norms > 0) & (rows.norms < 1e-30)), 1e30, growth)
         reach = 2 * np.sqrt(rows.norms) * np.sqrt(columns.norms.max(initial=0)) + abs(self.coef0)

@@ -83,8 +83,10 @@ class Problem:
             raise TypeError("kernel must be a KernelMatrix; wrap a matrix in KernelMatrix(K, kernel='precomputed')")
         self.kernel = kernel
         self.engine: Engine = kernel.engine
-        self.rows = None if rows is None else checked_indices(rows, self.engine.size, "rows")
+        self.rows = None if rows is None else checked_indices(rows, self.engine.size, "rows").copy()
         self.size = self.engine.size if self.rows is None else len(self.rows)
+        if not self.size:
+            raise ValueError("the problem has no variables")
         self.p, self.low, self.high = self.vector(p, "p"), self.vector(low, "low"), self.vector(high, "high")
         self.diagonal = None if diagonal is None else self.vector(diagonal, "diagonal")
         self.groups = None if groups is None else self._group_numbers(groups)

@@ -27,9 +27,11 @@ def blas_libraries() -> list[LibController]:
 
 
 def _set_blas(counts: list[int]) -> None:
+    """threadpoolctl ignores all threads but the last one that set a limit, so that claim is dropped on both sides."""
+    OpenBLASController.clear_controlling_thread(force=True)
     for library, count in zip(blas_libraries(), counts, strict=True):
         library.set_num_threads(count)
-    OpenBLASController.clear_controlling_thread()  # or a restore from another thread would be ignored
+    OpenBLASController.clear_controlling_thread()
 
 
 class _Process:
@@ -46,6 +48,13 @@ class _Process:
         self.lock = threading.Lock()
         self.callers = [caller for caller in self.callers if caller == threading.get_ident()]
         self.forked = True
+        self.release()
+
+    def release(self) -> None:
+        """Give BLAS its threads back if no call is left."""
+        if self.saved and not self.callers:
+            _set_blas(self.saved)
+            self.saved = []
 
 
 _process = _Process()
@@ -85,9 +94,7 @@ def claim_threads(n_jobs: int | None) -> Iterator[int]:
     finally:
         with _process.lock:
             _process.callers.remove(me)
-            if _process.saved and not _process.callers:
-                _set_blas(_process.saved)
-                _process.saved = []
+            _process.release()
 
 
 @contextmanager

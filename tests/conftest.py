@@ -1,0 +1,41 @@
+"""Fixtures that several test files share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from fastsvm.qp import registry
+from fastsvm.runtime import _machine
+
+
+@pytest.fixture
+def private_registry(monkeypatch):
+    """Solvers that the test registers are forgotten after it."""
+    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
+
+
+@pytest.fixture
+def four_threads(monkeypatch):
+    """Let `n_jobs` reach four threads, whatever the machine has."""
+    if not _machine.openmp_limit():
+        pytest.skip("this is a serial build")
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    with threadpool_limits(4, "openmp"):
+        yield
+
+
+@pytest.fixture
+def python():
+    """A function that runs code in a new interpreter, with extra environment variables, and returns its output."""
+
+    def run(code, **variables):
+        command = [sys.executable, "-c", textwrap.dedent(code)]
+        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run
