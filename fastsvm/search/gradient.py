@@ -63,9 +63,9 @@ def loss_and_gradient(svm: Any, train: Rows, test: Rows) -> tuple[float, Vector]
     if not sparse.issparse(rows):
         centre = vectors.mean(axis=0)  # or the three terms could cancel each other's digits
         rows, vectors = rows - centre, vectors - centre
-    outputs = sparse.hstack([sparse.csr_array(beta[:, None]), sparse.csr_array(vectors * beta[:, None])])
+    outputs = sparse.hstack([sparse.csr_array(beta[:, None]), sparse.csr_array(vectors).multiply(beta[:, None])])
     expansion = Expansion(svm.kernel_, vectors, outputs, np.zeros(outputs.shape[1]))
-    spread = (beta * pull) @ (vectors * vectors)
+    spread = (beta * pull) @ (vectors.power(2) if sparse.issparse(vectors) else vectors**2)
     for chunk in row_chunks(*rows.shape):
         sums, x = expansion.values(rows[chunk], svm.n_jobs), dense(rows[chunk])
         spread += a[chunk] @ (x * (x * sums[:, :1] - 2 * sums[:, 1:]))

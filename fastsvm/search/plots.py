@@ -27,7 +27,7 @@ def _level(value: Any) -> tuple[int, Any]:
 
 
 def _text(level: tuple[int, Any]) -> str:
-    return level[1] if level[0] else f"{level[1]:.4g}"
+    return level[1] if level[0] else np.format_float_positional(level[1], 3, fractional=False, trim="-")
 
 
 def plot_scores(

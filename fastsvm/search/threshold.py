@@ -23,6 +23,9 @@ class _Echo(ClassifierMixin, BaseEstimator):
     def decision_function(self, values: Vector) -> Vector:
         return values if self.classes_[1] == self.labels[1] else -values
 
+    def predict_proba(self, values: Vector) -> Any:
+        raise ValueError("scoring must work from predictions or decision values, not from probabilities")
+
     def predict(self, values: Vector) -> NDArray[Any]:
         return self.labels[(values >= 0).astype(np.intp)]
 

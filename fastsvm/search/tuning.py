@@ -149,7 +149,10 @@ class Tuning:
         splits, weights = stratified_splits(3, y, groups, random), _weight_params(take(weights, rows))
         if len(np.unique(y)) < 2 or missing_class(y, splits):
             return None
-        job = replace(self.job, estimator=SVC(**params), X=X, y=y, splits=splits, probe=loss_and_gradient)
+        # From the defaults: among many idle features the best single width is so wide that the model is all but linear,
+        # and a descent from there stays so.
+        svm = SVC(class_weight=params["class_weight"])
+        job = replace(self.job, estimator=svm, X=X, y=y, splits=splits, probe=loss_and_gradient)
         job.fit_params = job.score_params = weights
         evaluator = self._evaluator(job, "widths")
         with evaluator.running(deadline, _DESCENT):
