@@ -5,6 +5,8 @@ is heavy inside `run`, so that `--help` is quick, and reports a failure by raisi
 """
 
 import argparse
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -38,6 +40,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status. An error or a warning is one line on standard error."""
+    if argv is None:
+        # The process is ours. A fifth of a short run went into searching scikit-learn's modules for garbage.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     arguments = _parser().parse_args(joined(sys.argv[1:] if argv is None else argv))
 
     def tell(text: str) -> None:
