@@ -4,4 +4,5 @@ benchmark       fastsvm against LIBSVM and oneDAL, for docs/performance.md
 which_solver    when each built-in solver wins, for docs/solvers.md
 first_paper     kernel evaluation, working-set size and threads, for docs/papers.md (it needs Cython too)
 second_paper    the nearest point algorithm on rare actives, for docs/papers.md
+tuning          the searches against scikit-learn's
 """

@@ -17,7 +17,7 @@ from fastsvm import certify
 from fastsvm.lab.worker import Worker
 
 _PREDICT_ROWS = 10_000
-_REPEAT_WITHIN = 4.0  # seconds: a fit is timed again only while its runs add up to less
+_REPEAT_WITHIN = 5.0  # seconds: a fit is timed again only while its runs add up to less
 _PEER_CACHE = 1000  # MB
 _state: dict[str, Any] = {}  # in the worker: the data and the latest model
 

@@ -146,9 +146,14 @@ def threads(page: Page, data: Data, model: SVC) -> None:
     rows = []
     for label, setting in settings.items():
         entrant = SVC(**model.get_params() | setting)
-        runs = compare_solvers(entrant, data.X, data.y, solvers=entrant.solver, n_jobs=counts, repeats=2, max_time=None)
+        repeats = 3 if entrant.working_set_size == "auto" else 1
+        runs = compare_solvers(
+            entrant, data.X, data.y, solvers=entrant.solver, n_jobs=counts, repeats=repeats, max_time=None
+        )
         gains = [runs[0].seconds / run.seconds if run.converged and runs[0].converged else np.nan for run in runs]
-        rows.append((label, seconds(runs[0]), *(f"{gain:.2f}×" for gain in gains[1:])))
+        rows.append(
+            (label, seconds(runs[0]), *("not converged" if np.isnan(gain) else f"{gain:.2f}×" for gain in gains[1:]))
+        )
         ax.plot(counts, gains, "o-", label=label)
     ax.plot(*_PUBLISHED_SPEED_UP, "s", color="grey", label="the paper's best")
     ax.axline((1, 1), slope=1, color="grey", linestyle=":", label="ideal")
@@ -159,7 +164,7 @@ def threads(page: Page, data: Data, model: SVC) -> None:
 
 def main() -> None:
     """Run the three experiments."""
-    arguments = options("first_paper", __doc__, max_time=45).parse_args()
+    arguments = options("first_paper", __doc__, max_time=25).parse_args()
     page, data = Page("papers.md", arguments), source(arguments).load("adult")
     model = SVC(C=1, gamma=1 / data.X.shape[1], max_time=arguments.max_time)
     page.write("first-paper", page.conditions([data.origin]))

@@ -1,6 +1,6 @@
 """The experiments of Eitrich and Lang's paper on training costs with rare actives.
 
-The nearest point algorithm against SMO, over the number of rows, the number of attributes and C.
+The nearest point algorithm against SMO, over the number of rows, the number of attributes and C, on one thread.
 """
 
 from dataclasses import dataclass
@@ -45,7 +45,8 @@ class Study:
             SVC(C=C if loss == "hinge" else C / 2, gamma=_GAMMA, loss=loss, solver=solver, max_time=self.max_time)
             for solver, loss in _ENTRANTS.values()
         ]
-        return [compare_solvers(m, X, y, solvers=m.solver, repeats=self.repeats, max_time=None)[0] for m in models]
+        setting: dict[str, Any] = {"n_jobs": 1, "repeats": self.repeats, "max_time": None}
+        return [compare_solvers(model, X, y, solvers=model.solver, **setting)[0] for model in models]
 
     def auc(self, run: Run) -> float:
         """The area under the ROC curve on the other half."""
@@ -104,7 +105,7 @@ def main() -> None:
     page.write("rare-attributes", _series(study, "Attributes", by_attributes, _BY_ATTRIBUTES, axes[1]))
     page.write("rare-c", _series(study, "C", {C: study.runs(C=C) for C in _BY_C}, _BY_C, axes[2]))
     axes[0].legend()
-    page.write("second-paper", page.conditions([data.origin]), chart=chart)
+    page.write("second-paper", page.conditions([data.origin], threads=1), chart=chart)
 
 
 if __name__ == "__main__":

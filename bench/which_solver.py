@@ -37,7 +37,7 @@ def _problems(data_source: Source) -> Iterator[tuple[str, Any, Data]]:
 
 def main() -> None:
     """Write the table of problems and the chart of working-set sizes."""
-    arguments = options("which_solver", __doc__, max_time=5).parse_args()
+    arguments = options("which_solver", __doc__, max_time=4).parse_args()
     page, data_source = Page("solvers.md", arguments), source(arguments)
     rows, origins = [], set()
     for name, model, data in _problems(data_source):
