@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from fastsvm import SVC, AutoSVC, SearchStoppedWarning
-from fastsvm.search import auto, evaluator, folds, tuning
+from fastsvm.search import auto, budget, evaluator, folds, tuning
 from fastsvm.search.threshold import Judge
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -84,6 +84,17 @@ def test_max_time_leaves_time_for_the_final_model(monkeypatch, max_time, finishe
     assert next(readings) <= max_time
     assert bool(model.cv_results_) == finished
     assert f1_score(Y[TEST], model.predict(X[TEST])) > 0.5
+
+
+@pytest.mark.usefixtures("short")
+def test_a_short_limit_is_met_on_a_sample(monkeypatch):
+    readings = iter(range(0, 10**6, 100))  # the trial fit, of 500 rows, seems to take 100 s
+    monkeypatch.setattr(budget, "perf_counter", lambda: next(readings))
+    monkeypatch.setattr(budget, "_FEW_ROWS", 500)
+    with pytest.warns(SearchStoppedWarning, match=r"candidates on 50\d rows"):
+        model = AutoSVC(max_time=800, cv=2).fit(X, Y)
+    assert model.n_samples_used_ == pytest.approx(1000, rel=0.05)
+    assert f1_score(Y, model.predict(X)) > 0.5
 
 
 @pytest.mark.parametrize(

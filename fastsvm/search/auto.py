@@ -19,6 +19,7 @@ from fastsvm.estimators import SVC
 from fastsvm.estimators.parameters import check_parameters
 from fastsvm.estimators.weights import sample_weights
 from fastsvm.qp.arrays import Indices, Matrix
+from fastsvm.search.budget import Budget
 from fastsvm.search.evaluator import SearchStoppedWarning
 from fastsvm.search.preparation import has_categories, preparation
 from fastsvm.search.results import missing_class, tabulate
@@ -26,6 +27,7 @@ from fastsvm.search.tuning import Tuning, stratified_splits
 from fastsvm.search.widths import feature_variances, relevances
 
 _MANY_ROWS = 5000  # from so many on, three folds will do
+_ONE_FIT = 0.06  # of max_time, for a fit on the search's rows times the number of folds: room for a dozen candidates
 
 
 class AutoSVC(ClassifierMixin, BaseEstimator):
@@ -43,7 +45,7 @@ class AutoSVC(ClassifierMixin, BaseEstimator):
     cv : int, splitter or iterable of splits, default=None
         The folds. None is five shuffled, stratified ones, or three from 5,000 rows on.
     max_time : float, default=None
-        Seconds for the whole of `fit`. The search is cut short to leave time for the final model.
+        Seconds for the whole of `fit`. If they are too few for all rows, the search and then the model take a sample.
     n_jobs : int, default=None
         How many fits run at once, and the final model's threads. None is one per core.
     random_state : int or RandomState, default=0
@@ -69,6 +71,8 @@ class AutoSVC(ClassifierMixin, BaseEstimator):
         As in `WidthSearchCV`, for the prepared columns.
     cv_results_ : dict
         The candidates, with the score that steered the search: for two classes, average precision or ROC AUC.
+    n_samples_used_ : int
+        The rows that the model was fitted on: all, unless `max_time` was too short.
     stopped_ : str
         "max_time" or "Ctrl-C" if that cut the search short, and otherwise "".
     """
@@ -112,20 +116,31 @@ class AutoSVC(ClassifierMixin, BaseEstimator):
         rows = prepare.fit_transform(X)  # it sees no labels, so the folds can share it
         random = check_random_state(self.random_state)
         splits = self._splits(rows, y, groups, random)
+        budget = Budget(rows, y, seconds, self.n_jobs, random)
+        sample = budget.rows(_ONE_FIT * seconds / len(splits))
+        thinned = [(train[sample[train]], test[sample[test]]) for train, test in splits]
+        splits = splits if missing_class(y, thinned) or not all(len(test) for _, test in thinned) else thinned
         tuning = Tuning(rows, y, weight, splits, self.scoring, self.n_jobs, bool(self.verbose))
         choice = tuning.run(started, seconds, groups, random)
 
-        left = None if self.max_time is None else max(0.0, started + seconds - time())
-        svm = SVC(**choice.params, n_jobs=self.n_jobs, max_time=left).fit(rows, y, weight).set_params(max_time=None)
+        left = max(0.0, started + seconds - time())
+        used = budget.rows(left / 2)  # the chosen parameters may be costlier than the trial's
+        svm = SVC(**choice.params, n_jobs=self.n_jobs, max_time=None if left == inf else left)
+        svm.fit(rows, y, used * (1.0 if weight is None else weight)).set_params(max_time=None)
+        draft.n_samples_used_ = int(used.sum())
+        stopped = tuning.stopped or ("" if sample.all() and used.all() else "max_time")
         draft.best_estimator_, draft.classes_ = Pipeline([("prepare", prepare), ("svc", svm)]), svm.classes_
         draft.best_params_, draft.best_score_, draft.threshold_ = choice.params, choice.score, choice.threshold
-        draft.pos_label_, draft.stopped_, draft.uses_widths_ = tuning.pos_label, tuning.stopped, np.ndim(svm.gamma) > 0
+        draft.pos_label_, draft.stopped_, draft.uses_widths_ = tuning.pos_label, stopped, np.ndim(svm.gamma) > 0
         draft.feature_relevances_ = relevances(svm.kernel_.gamma, feature_variances(rows))
         draft.cv_results_ = tabulate(tuning.trials, train_scores=False) if tuning.trials else {}
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update((name, value) for name, value in vars(draft).items() if name.endswith("_"))
         if self.stopped_:
-            message = f"The search was cut short by {self.stopped_}, with {len(tuning.trials)} finished candidates."
+            message = (
+                f"AutoSVC was cut short by {self.stopped_}. It finished {len(tuning.trials)} candidates on "
+                f"{sample.sum()} rows, and fitted the best on {used.sum()} of the {len(y)}."
+            )
             warnings.warn(message, SearchStoppedWarning, stacklevel=2)
         return self
 

@@ -17,6 +17,14 @@ def _axes(ax: Any, size: tuple[float, float]) -> Any:
     return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
+def _logarithmic(ax: Any, sides: str) -> None:
+    from fastsvm.lab.plots import plain_ticks
+
+    for side in sides:
+        ax.set(**{f"{side}scale": "log"})
+        plain_ticks(getattr(ax, f"{side}axis"))
+
+
 def _name(axis: Axis) -> str:
     return short_name(axis) + "".join(f"[{label}]" for label in axis[1:])
 
@@ -70,7 +78,9 @@ def plot_scores(
         rows = [best[level,] for level in ticks[0]]
         where = [level[1] if logarithmic else _text(level) for level in ticks[0]]
         ax.errorbar(where, scores[rows], table[f"std_test_{metric}"][rows], marker="o", capsize=3)
-        ax.set(ylabel=label + " ± sd over folds", **({"xscale": "log"} if logarithmic else {}))
+        ax.set_ylabel(label + " ± sd over folds")
+        if logarithmic:
+            _logarithmic(ax, "x")
         ax.grid(alpha=0.3)
     else:
         cells = {key: scores[index] for key, index in best.items()}
@@ -85,9 +95,9 @@ def plot_scores(
 
 def _dots(ax: Any, cells: dict[Any, float]) -> Any:
     x, y = np.array([[level[1] for level in key] for key in cells]).T
-    ax.set(xscale="log", yscale="log")
     dots = ax.scatter(x[::-1], y[::-1], c=list(cells.values())[::-1], s=110, edgecolors="white")
     ax.plot(x[0], y[0], "o", markersize=16, fillstyle="none", color="crimson", markeredgewidth=2)
+    _logarithmic(ax, "xy")
     return dots
 
 

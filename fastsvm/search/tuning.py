@@ -120,6 +120,7 @@ class Tuning:
         if groups is not None and len(np.unique(groups)) < 12:
             return plain
         teachers = stratified_splits(2, job.y, groups, random)[0][1]
+        teachers = np.intersect1d(teachers, np.concatenate(job.splits[0]))  # the folds may cover only a sample
         teachers = np.sort(random.permutation(teachers)[:_WIDTH_ROWS])
         learnt = self._learn_widths(teachers, plain.params, deadlines[1], take(groups, teachers), random)
         if learnt is None or self.stopped == "Ctrl-C":
