@@ -2,6 +2,7 @@
 
 benchmark       fastsvm against LIBSVM and oneDAL, for docs/performance.md
 which_solver    when each built-in solver wins, for docs/solvers.md
+cluster         one fit on Dask workers, for docs/dask.md (it needs the extra `dask` too)
 first_paper     kernel evaluation, working-set size and threads, for docs/papers.md (it needs Cython too)
 second_paper    the nearest point algorithm on rare actives, for docs/papers.md
 tuning          the searches against scikit-learn's

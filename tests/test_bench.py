@@ -64,6 +64,13 @@ def test_which_solver(run):
     assert "failed" not in sections["which-solver"]
 
 
+def test_cluster(run):
+    pytest.importorskip("distributed")
+    sections = run("cluster", "dask.md")
+    assert sections["dask-fits"].count("| 400 | ") == 3
+    assert "**In all**" in sections["dask-projection"]
+
+
 def test_benchmark(run):
     table = run("benchmark", "performance.md", "--tasks", "adult", "--peers", "libsvm")["benchmark"]
     assert re.search(r"\| adult \(generated\) \| 400 × 14 \| LIBSVM \|.*\d× \|.*\d× \|", table)

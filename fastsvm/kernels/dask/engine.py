@@ -21,7 +21,7 @@ from fastsvm.runtime import affordable
 
 STORE_BYTES = 2**28  # for the rows that the client has fetched
 FEW_ROWS = 2**15  # the most that it fetches for one call
-ROUND_WORK = 1.5e9  # multiplications that one thread does in the time of a round
+ROUND_WORK = 1.2e9  # multiplications that one thread does in the time of a round
 INLINE_BYTES = 2**22  # columns up to this size go out with the tasks; more go from worker to worker
 _VALUE_BYTES = 12  # a sparse value and its feature
 
@@ -85,7 +85,7 @@ class DaskEngine:
         if max(len(rows), len(columns)) <= self._few:
             points = self._store.get(rows)  # even if the cluster does the work: the next blocks will be among them
             work = len(rows) * len(columns) * self.cost * (1 if dtype is np.float32 else 2)
-            if work <= ROUND_WORK * threads:
+            if work / threads <= work / sum(self.shards.workers.values()) + ROUND_WORK:
                 return finish(self._store.get(columns)).times(points, np.arange(len(rows)), threads)
         return self._spread(tasks.product, rows, self._columns(columns, finish))
 
@@ -100,7 +100,7 @@ class DaskEngine:
         if len(columns) <= self._inline:
             return finish(self._store.get(columns))
         work, places = self.shards.split(columns)
-        gather = delayed(partial(tasks.gather_columns, finish, places, self._unit), name="fastsvm_columns", pure=False)
+        gather = delayed(partial(tasks.gather_columns, finish, places, self._unit))
         self.shards.traffic.sent += 8 * len(columns) + getattr(places, "nbytes", 0)
         return lambda: gather(*self.shards.plan(tasks.fetch, work))
 

@@ -12,15 +12,14 @@ from numpy.typing import NDArray
 def map_rows(function: Callable[[Any], NDArray[Any]], X: Any, example: NDArray[Any]) -> da.Array:
     """`function` on each run of whole rows of X. `example` is its result for some rows."""
     call = delayed(partial(_on_rows, function, example[:0]), traverse=False)  # one copy of the model for all chunks
-    index = "ij"[: X.ndim]
     return da.blockwise(
         _call,
-        "ik"[: example.ndim],
+        (0, -1)[: example.ndim],
         call,
         None,
         X,
-        index,
-        new_axes={"k": example.shape[1]} if example.ndim == 2 else {},
+        tuple(range(X.ndim)),
+        new_axes={-1: example.shape[1]} if example.ndim == 2 else {},
         concatenate=True,
         align_arrays=False,
         meta=example[:0],

@@ -86,8 +86,9 @@ class Store:
             return False
         if self._kept is None:  # untouched pages take no memory
             size, sparse = len(self._slots), new.starts is not None
-            index = (np.zeros(size + 1, np.int64), np.empty(self._capacity, np.int32)) if sparse else (None, None)
-            self._kept = Points(np.empty(self._capacity, new.exact.dtype), *index, np.empty(size), new.width)
+            starts = np.zeros(size + 1, np.int64) if sparse else None
+            features = np.empty(self._capacity, np.int32) if sparse else None
+            self._kept = Points(np.empty(self._capacity, new.exact.dtype), starts, features, np.empty(size), new.width)
         kept = self._kept
         kept.exact[self._values : values], kept.norms[self._rows : count] = new.exact, new.norms
         if new.starts is not None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from time import monotonic
 from typing import Any
+from uuid import uuid4
 
 import dask
 import numpy as np
@@ -61,6 +62,7 @@ class Shards:
         self.owners = deal([""] * count, self.workers)
         self.raw: dict[int, Future] = {}
         self.scaled: dict[int, Future] = {}
+        self._spent: list[Future] = []
         self.geometry: Geometry | None = None
         self.traffic, self.closed = Traffic(), False
         self._looked, self._lock = monotonic(), threading.Lock()
@@ -121,6 +123,7 @@ class Shards:
                     self._make_ready(after_loss=attempt > 0)
                     futures = self.client.compute(graph(), optimize_graph=False)
                     self.traffic.rounds += 1
+                    self._spent = []
                 results = self.client.gather(futures)
             except (CancelledError, OSError) as error:
                 # An OSError that a task raised, as from a missing file, is not the cluster's.
@@ -129,6 +132,8 @@ class Shards:
                 failure = error
             else:
                 self.traffic.received += sum(map(sizeof, results))
+                # Released with the next round: a message of their own would hold that up for a batching interval.
+                self._spent, futures = futures, []
                 return results
             finally:
                 for future in futures:
@@ -142,7 +147,7 @@ class Shards:
         """Free the shards now, whatever still refers to this object."""
         if not self.closed:
             self.closed = True
-            for future in (*self.scaled.values(), *self.raw.values()):
+            for future in (*self._spent, *self.scaled.values(), *self.raw.values()):
                 future.release()
             logger.info("%s", self.traffic)
 
@@ -153,10 +158,9 @@ class Shards:
             while not (workers := self.client.nthreads()):
                 self.client.wait_for_workers(1)
             self.workers, self.owners, self._looked = workers, deal(self.owners, workers), monotonic()
-        if after_loss and self.raw:
-            holders = self.client.who_has(list(self.raw.values()))
-            self.raw = {shard: future for shard, future in self.raw.items() if holders.get(future.key)}
-            self.scaled = {shard: future for shard, future in self.scaled.items() if shard in self.raw}
+        if after_loss:  # the scheduler cancels what it cannot recompute
+            self.raw = {shard: future for shard, future in self.raw.items() if not future.cancelled()}
+            self.scaled = {shard: future for shard, future in self.scaled.items() if not future.cancelled()}
         if missing := [shard for shard in self.everywhere() if shard not in self.raw]:
             (self._send if self.local else self._load)(missing)
         if self.geometry is not None and (missing := [shard for shard in self.raw if shard not in self.scaled]):
@@ -200,7 +204,7 @@ def deal(owners: list[str], threads: Mapping[str, int]) -> list[str]:
 
 def _task(name: str, owner: str, function: Callable[..., Any], *arguments: Any) -> Delayed:
     with dask.annotate(workers=[owner], allow_other_workers=True):
-        return delayed(function, name=f"fastsvm_{name}", pure=False)(*arguments)
+        return delayed(function)(*arguments, dask_key_name=f"fastsvm_{name}-{uuid4().hex}")
 
 
 def _bytes(X: Any) -> int:
