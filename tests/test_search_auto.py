@@ -2,7 +2,9 @@
 
 import pickle
 import runpy
+from dataclasses import replace
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 import pandas as pd
@@ -88,8 +90,14 @@ def test_max_time_leaves_time_for_the_final_model(monkeypatch, max_time, finishe
 
 @pytest.mark.usefixtures("short")
 def test_a_short_limit_is_met_on_a_sample(monkeypatch):
-    readings = iter(range(0, 10**6, 100))  # the trial fit, of 500 rows, seems to take 100 s
-    monkeypatch.setattr(budget, "perf_counter", lambda: next(readings))
+    now, fit = [0.0], SVC._fit_in_place
+
+    def slow_fit(svm, X, y, weight, run):  # 100 s for 500 rows, and the search's own fits are free
+        now[0] += (len(y) / 50) ** 2 * (run.stop is None)
+        return fit(svm, X, y, weight, replace(run, started=perf_counter()))
+
+    monkeypatch.setattr(SVC, "_fit_in_place", slow_fit)
+    monkeypatch.setattr(budget, "perf_counter", lambda: now[0])
     monkeypatch.setattr(budget, "_FEW_ROWS", 500)
     with pytest.warns(SearchStoppedWarning, match=r"candidates on 50\d rows"):
         model = AutoSVC(max_time=800, cv=2).fit(X, Y)

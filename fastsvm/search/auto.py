@@ -27,7 +27,7 @@ from fastsvm.search.tuning import Tuning, stratified_splits
 from fastsvm.search.widths import feature_variances, relevances
 
 _MANY_ROWS = 5000  # from so many on, three folds will do
-_ONE_FIT = 0.06  # of max_time, for a fit on the search's rows times the number of folds: room for a dozen candidates
+_ONE_FIT = 0.08  # of max_time, for a fit on the search's rows times the number of folds: room for a dozen candidates
 
 
 class AutoSVC(ClassifierMixin, BaseEstimator):
@@ -121,14 +121,12 @@ class AutoSVC(ClassifierMixin, BaseEstimator):
         thinned = [(train[sample[train]], test[sample[test]]) for train, test in splits]
         splits = splits if missing_class(y, thinned) or not all(len(test) for _, test in thinned) else thinned
         tuning = Tuning(rows, y, weight, splits, self.scoring, self.n_jobs, bool(self.verbose))
-        choice = tuning.run(started, seconds, groups, random)
+        # If not even the search can have all rows, time is worth more to the final model.
+        choice = tuning.run(started, seconds if sample.all() else 0.6 * seconds, groups, random)
 
-        left = max(0.0, started + seconds - time())
-        used = budget.rows(left / 2)  # the chosen parameters may be costlier than the trial's
-        svm = SVC(**choice.params, n_jobs=self.n_jobs, max_time=None if left == inf else left)
-        svm.fit(rows, y, used * (1.0 if weight is None else weight)).set_params(max_time=None)
-        draft.n_samples_used_ = int(used.sum())
-        stopped = tuning.stopped or ("" if sample.all() and used.all() else "max_time")
+        svm = SVC(**choice.params, n_jobs=self.n_jobs)
+        svm, draft.n_samples_used_ = budget.largest_fit(svm, weight, started + seconds - time())
+        stopped = tuning.stopped or ("" if sample.all() and draft.n_samples_used_ == len(y) else "max_time")
         draft.best_estimator_, draft.classes_ = Pipeline([("prepare", prepare), ("svc", svm)]), svm.classes_
         draft.best_params_, draft.best_score_, draft.threshold_ = choice.params, choice.score, choice.threshold
         draft.pos_label_, draft.stopped_, draft.uses_widths_ = tuning.pos_label, stopped, np.ndim(svm.gamma) > 0
@@ -139,7 +137,7 @@ class AutoSVC(ClassifierMixin, BaseEstimator):
         if self.stopped_:
             message = (
                 f"AutoSVC was cut short by {self.stopped_}. It finished {len(tuning.trials)} candidates on "
-                f"{sample.sum()} rows, and fitted the best on {used.sum()} of the {len(y)}."
+                f"{sample.sum()} rows, and fitted the best on {self.n_samples_used_} of the {len(y)}."
             )
             warnings.warn(message, SearchStoppedWarning, stacklevel=2)
         return self

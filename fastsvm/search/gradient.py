@@ -39,7 +39,7 @@ def loss_and_gradient(svm: Any, train: Rows, test: Rows) -> tuple[float, Vector]
         return _loss(svm, np.full(X.shape[0], svm.intercept_[0]), test)[0], np.zeros(1 + X.shape[1])
 
     def product(rows: Any, columns: Any, weights: Vector) -> Vector:
-        return Expansion(svm.kernel_, columns, weights[:, None], [0.0]).values(rows, svm.n_jobs)[:, 0]
+        return np.asarray(Expansion(svm.kernel_, columns, weights[:, None], [0.0]).values(rows, svm.n_jobs)[:, 0])
 
     loss, g = _loss(svm, product(X, vectors, beta) + svm.intercept_[0], test)
     cost = svm.C * _weights(svm, train)[svm.support_]
