@@ -31,6 +31,7 @@ SOLVABLE = {
     "huge C, linear": (SVC(kernel="linear", C=1e8), X, y),
     "huge C, Gaussian": (SVC(gamma=0.01, C=1e8), X, y),
     "huge C, squared hinge": (SVC(kernel="linear", C=1e6, loss="squared_hinge"), X, y),
+    "huge C, squared hinge, one feature": (SVC(gamma=1, C=1e8, loss="squared_hinge"), X[:, :1], y),
     "huge C, sigmoid": (SVC(kernel="sigmoid", gamma=0.2, C=1e8), X, y),
     "huge C, regression": (SVR(gamma=1, C=1e7), X[:, :1], 1e4 * TARGETS),
     "huge C, nu regression": (NuSVR(gamma=0.01, C=1e6), X, TARGETS),

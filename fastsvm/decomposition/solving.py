@@ -21,6 +21,7 @@ from fastsvm.qp.arrays import Indices, Vector
 from fastsvm.runtime import claim_threads
 
 _AIM = 0.9  # of tol, so that small rounding errors do not force a second round
+_FAINT = 1e-6  # float32 would round away a smaller D, which may be all that keeps β finite
 
 
 def solve(
@@ -76,6 +77,8 @@ def solve(
     with claim_threads(n_jobs) as threads:
         engine = with_column_cache(problem.engine, None if isinstance(cache_size, str) else cache_size)
         products = Products(engine, threads, meter)
+        if problem.diagonal is not None and 0 < problem.diagonal.max() < _FAINT * products.worst_roundoff:
+            products.precision = np.float64
         level, order = _first_level(problem, start)
         pace = Pace(traits, None if isinstance(working_set_size, str) else working_set_size, level, products, tol)
         p = level.f.copy()
