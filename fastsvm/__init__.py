@@ -3,6 +3,7 @@
 Names load on first use, so that programs built on the core alone never import scikit-learn.
 """
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -40,3 +41,22 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+def _load_openmp() -> None:
+    """Have GCC's OpenMP threads spin for microseconds before they sleep, unless the user has chosen.
+
+    By default they spin for milliseconds. When another program takes a core, the thread that is waited for cannot run
+    meanwhile, and a fit of many short parallel loops gets 30 times slower. The runtime reads this once, as it loads.
+    """
+    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+    if ours:
+        os.environ["GOMP_SPINCOUNT"] = "2000"
+    try:
+        import_module("fastsvm._openmp")
+    finally:
+        if ours:
+            del os.environ["GOMP_SPINCOUNT"]
+
+
+_load_openmp()

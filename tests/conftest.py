@@ -8,8 +8,8 @@ import textwrap
 import pytest
 from threadpoolctl import threadpool_limits
 
+from fastsvm._openmp import openmp_limit
 from fastsvm.qp import registry
-from fastsvm.runtime import _machine
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def private_registry(monkeypatch):
 @pytest.fixture
 def four_threads(monkeypatch):
     """Let `n_jobs` reach four threads, whatever the machine has."""
-    if not _machine.openmp_limit():
+    if not openmp_limit():
         pytest.skip("this is a serial build")
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
     with threadpool_limits(4, "openmp"):

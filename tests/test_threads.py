@@ -147,7 +147,7 @@ def test_the_core_imports_no_scikit_learn_prints_nothing_and_changes_no_setting(
         assert solve(Problem(KernelMatrix(X), X[:, 0], -1, 1)).report.converged
         assert state() == before and "sklearn" not in sys.modules
         assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"} <= {3}
-        print(runtime.thread_count(None) == max(1, runtime._machine.openmp_limit()))
+        print(runtime.thread_count(None) == max(1, runtime.threads.openmp_limit()))
     """
     assert python(code, OMP_NUM_THREADS="3") == "True"
 

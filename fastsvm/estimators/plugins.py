@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Mapping
 from contextlib import suppress
+from pkgutil import resolve_name
 from typing import Any
 
 from joblib import wrap_non_picklable_objects
@@ -37,5 +38,6 @@ def resolve_solver(solver: str | Solver, packed: Mapping[str, bytes]) -> NamedSo
     """The solver from this process's registry, or else from those that came with the estimator."""
     name = solver_name(solver)
     if isinstance(solver, str) and solver in packed and solver not in available_solvers():
-        (solver,) = pickle.loads(packed[solver])
+        (found,) = pickle.loads(packed[solver])
+        solver = resolve_name(found) if isinstance(found, str) else found
     return NamedSolver(name, get_solver(solver))

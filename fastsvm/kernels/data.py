@@ -50,7 +50,9 @@ def _canonical(X: Any) -> Any:
     if X.format != "csr":
         X = X.astype(dtype, copy=True).tocsr()  # repeated uint8 entries must not wrap
     # SciPy's own flags are not trusted, and not set: they would go stale if the caller changed the indices.
-    in_range, ordered = _passes.survey_csr(X.indptr.astype(np.int64, copy=False), X.indices, *X.shape, len(X.data))
+    in_range, ordered = _passes.survey_csr(
+        X.indptr.astype(np.int64, copy=False), X.indices, X.shape[0], X.shape[1], len(X.data)
+    )
     if not in_range:
         raise ValueError("X is a corrupt sparse matrix: its indices lie outside its shape")
     if ordered and X.dtype == dtype:

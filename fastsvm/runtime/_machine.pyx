@@ -1,4 +1,4 @@
-"""Facts that only compiled code can see: the processor's instruction sets and OpenMP's limit."""
+"""Which instruction sets the processor runs."""
 
 cdef extern from *:
     """
@@ -9,24 +9,11 @@ cdef extern from *:
     #endif
     #define RUNS_AVX2 (CPU_HAS("avx2") && CPU_HAS("fma"))
     #define RUNS_AVX512 (CPU_HAS("avx512f") && CPU_HAS("avx512dq") && CPU_HAS("avx512bw") && CPU_HAS("avx512vl"))
-
-    #ifdef _OPENMP
-    #include <omp.h>
-    #define OPENMP_LIMIT omp_get_max_threads()
-    #else
-    #define OPENMP_LIMIT 0
-    #endif
     """
     bint RUNS_AVX2, RUNS_AVX512
-    int OPENMP_LIMIT
 
 
 def instruction_sets():
     """The variants that this processor can run, slowest first."""
     runs = {"baseline": True, "avx2": RUNS_AVX2, "avx512": RUNS_AVX512}
     return [name for name in runs if runs[name]]
-
-
-def openmp_limit():
-    """OpenMP's current maximum number of threads, or 0 in a build without OpenMP."""
-    return OPENMP_LIMIT

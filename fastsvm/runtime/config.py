@@ -6,7 +6,8 @@ from importlib.metadata import version
 from threadpoolctl import threadpool_info
 
 import fastsvm
-from fastsvm.runtime._machine import instruction_sets, openmp_limit
+from fastsvm._openmp import openmp_limit
+from fastsvm.runtime._machine import instruction_sets
 from fastsvm.runtime.memory import available_memory
 from fastsvm.runtime.threads import thread_count
 from fastsvm.runtime.variants import instruction_set

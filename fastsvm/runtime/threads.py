@@ -16,7 +16,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl
 from joblib import cpu_count
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
-from fastsvm.runtime._machine import openmp_limit
+from fastsvm._openmp import openmp_limit
 
 
 @cache
