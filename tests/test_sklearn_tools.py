@@ -69,8 +69,8 @@ def plugins():
     del registry._registered["mine"], registry._registered["locked"]
 
 
-def test_a_solver_registered_as_a_string_reaches_worker_processes(plugins):
-    fastsvm.register_solver("by_path", "fastsvm.solvers.smo:SMO")
+def test_a_solver_registered_as_a_string_reaches_worker_processes(private_registry):
+    register_solver("by_path", "fastsvm.solvers.smo:SMO")
     X, y = np.arange(40.0).reshape(20, 2), np.arange(20) // 10
     assert (
         GridSearchCV(SVC(solver="by_path"), {"C": [1]}, cv=2, n_jobs=2, error_score="raise").fit(X, y).score(X, y) == 1
