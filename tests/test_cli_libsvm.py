@@ -142,7 +142,7 @@ def test_regression_with_its_noise_scale(run):
 
 
 def test_one_class_probabilities(run):
-    write("many", sample(SVR, rows=100, features=2)[0].round(3), np.ones(600))
+    write("many", sample(SVR, rows=100, features=2)[0].round(3), np.ones(100))
     run("train -s 2 -b 1 -e 1e-6 many ours")
     libsvm_train("-s 2 -b 1 -e 1e-6", "many")
     for name in ("ours", "theirs"):
@@ -166,6 +166,7 @@ def test_a_precomputed_kernel_goes_by_serial_numbers(run):
     assert_array_equal(np.loadtxt("out"), libsvm_predict("all", "ours")[0])
     write("rows", X[subset], y[subset])
     assert run("train -t 4 -v 3 subset") == run("train -t 0 -v 3 rows")
+    assert run("tune -t 4 --log2c -3,1,2 --threads 1 subset") == run("tune -t 0 --log2c -3,1,2 --threads 1 rows")
     assert "kernel values in each row" in run("predict rows ours out", 1)
 
 
@@ -280,6 +281,7 @@ def test_bad_data_is_named(content, cause, run):
         ("predict two two out", 1, "not a LIBSVM model"),
         ("predict -b 1 two theirs out", 1, "train with -b 1"),
         ("tune --log2c 5,1,1 two out", 2, "first,last,step"),
+        ("tune -s 1 -n 0.9 --threads 1 two out", 1, "failed with: ValueError: The specified nu is infeasible"),
         ("tune --scoring nothing two out", 1, "scoring"),
         ("tune --method auto -s 3 real out", 1, "Gaussian C-SVC"),
         ("compare --solver nothing two", 1, "known solvers"),
@@ -317,15 +319,18 @@ def test_devices_as_input_and_output(run):
     assert Path("log").read_text() == f"earlier\n{Path('out').read_text()}{score}"
 
 
-@pytest.mark.parametrize("search", ["--log2c -2,2,2 --log2g -1,-3,-2 --refine 1", "--method pattern"])
-def test_tune_prints_the_options_that_train_its_model(search, run):
-    best, score = run(f"tune {search} -v 3 -e 1e-6 --threads 1 two tuned").splitlines()
-    options = best.removeprefix("Best parameters: ")
+@pytest.mark.parametrize(
+    ("kind", "search"),
+    [(0, "--log2c -2,2,2 --log2g -1,-3,-2 --refine 1"), (0, "--method pattern"), (1, "--method pattern")],
+)
+def test_tune_prints_the_options_that_train_its_model(kind, search, run):
+    best, score = run(f"tune -s {kind} {search} -v 3 -e 1e-6 --threads 1 two tuned").splitlines()
+    options = best.replace("Best parameters:", f"-s {kind}")
     run(f"train {options} -e 1e-6 two ours")
     assert_allclose(np.double(header("tuned")["rho"]), np.double(header("ours")["rho"]), atol=1e-5)
     accuracy = float(run(f"train {options} -e 1e-6 -v 3 two").split()[-1].rstrip("%"))
     assert float(score.removeprefix("Cross Validation accuracy = ")) == pytest.approx(accuracy / 100, abs=1e-5)
-    assert accuracy >= float(run("train -v 3 two").split()[-1].rstrip("%"))
+    assert accuracy >= float(run(f"train -s {kind} -v 3 two").split()[-1].rstrip("%"))
 
 
 @pytest.mark.parametrize(("method", "name"), [("widths", "two"), ("widths -s 3", "real"), ("auto", "two")])

@@ -7,6 +7,7 @@ is heavy inside `run`, so that `--help` is quick, and reports a failure by raisi
 import argparse
 import atexit
 import gc
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from fastsvm.cli.options import joined
 
 _COMMANDS = {"train": train, "predict": predict, "tune": tune, "compare": compare, "demo": demo}
 _USAGE_ERROR, _INTERRUPTED = 2, 130
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n( .*\n)*")  # a search quotes those of its fits
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(joined(sys.argv[1:] if argv is None else argv))
 
     def tell(text: str) -> None:
-        print(f"fastsvm {arguments.command}:", *text.split(), file=sys.stderr)
+        print(f"fastsvm {arguments.command}:", *_TRACEBACK.sub("", text).split(), file=sys.stderr)
 
     try:
         with warnings.catch_warnings():

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from collections import Counter
 from typing import Any
 
 import fastsvm
@@ -9,6 +10,7 @@ from fastsvm.cli import options
 
 _FLAGS = {"C": "-c", "gamma": "-g", "nu": "-n", "epsilon": "-p"}
 _MOST_LEVELS = 1000
+_WITHOUT_GAMMA = ("linear", "precomputed")
 
 
 def _powers(word: str) -> list[float]:
@@ -50,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise ValueError("--method auto fits a Gaussian C-SVC without probabilities, so it takes no -s, -t or -b")
     path = fitting.model_path(arguments)
     training = fitting.read_training(arguments, **fitting.fit_settings(arguments))
-    search = _search(training.model, fitting.folds(training, arguments.folds), arguments)
+    search = _search(training.model, training.y, fitting.folds(training, arguments.folds), arguments)
     if arguments.method == "auto":  # which centres dense features, and leaves sparse ones sparse
         X = training.X
         model = search.fit(X.toarray() if 2 * X.nnz > math.prod(X.shape) else X, training.y)
@@ -62,11 +64,13 @@ def run(arguments: argparse.Namespace) -> None:
         fastsvm.save_libsvm(model, path, zero_based=training.zero_based)
     else:
         fastsvm.save(model, path)
-    print(f"Best parameters: {_as_flags(search.best_params_)}")
+    print(
+        f"Best parameters{' for the scaled features' * (arguments.method == 'auto')}: {_as_flags(search.best_params_)}"
+    )
     print(f"Cross Validation {search.scoring} = {search.best_score_:g}")
 
 
-def _search(model: Any, splits: Any, arguments: argparse.Namespace) -> Any:
+def _search(model: Any, y: Any, splits: Any, arguments: argparse.Namespace) -> Any:
     usual = "roc_auc" if arguments.method == "widths" else "f1" if arguments.method == "auto" else "accuracy"
     regression = isinstance(model, (fastsvm.SVR, fastsvm.NuSVR))
     shared = {"scoring": arguments.scoring or ("neg_mean_squared_error" if regression else usual), "cv": splits}
@@ -74,14 +78,24 @@ def _search(model: Any, splits: Any, arguments: argparse.Namespace) -> Any:
     shared |= {"verbose": options.shows_progress(arguments)}
     if arguments.method == "auto":
         return fastsvm.AutoSVC(**shared | {"cv": arguments.folds})
+    if arguments.method == "pattern" and isinstance(model, fastsvm.NuSVC):
+        shared["param_bounds"] = _nu_bounds(model, y, splits)
     if arguments.method != "grid":
         search = fastsvm.PatternSearchCV if arguments.method == "pattern" else fastsvm.WidthSearchCV
         return search(model, refit=False, **shared)
     grid = {"C": arguments.log2c} if hasattr(model, "C") else {}
-    grid |= {} if model.kernel in ("linear", "precomputed") else {"gamma": arguments.log2g}
+    grid |= {} if model.kernel in _WITHOUT_GAMMA else {"gamma": arguments.log2g}
     if not grid:
         raise ValueError("This model has neither C nor gamma for a grid; --method pattern searches nu")
     return fastsvm.GridSearchCV(model, grid, refine=arguments.refine, refit=False, **shared)
+
+
+def _nu_bounds(model: Any, y: Any, splits: Any) -> dict[str, tuple[float, float]]:
+    """No class weights, which LIBSVM's ν-SVC lacks, and only a ν that every fold can meet."""
+    sizes = [Counter(y[train].tolist()).values() for train, _ in splits]
+    largest = 0.999 * min(2 * min(counts) / (min(counts) + max(counts)) for counts in sizes)
+    bounds = {"nu": (largest / 1000, largest), "gamma": (model.gamma / 256, model.gamma * 256)}
+    return {"nu": bounds["nu"]} if model.kernel in _WITHOUT_GAMMA else bounds
 
 
 def _as_flags(parameters: dict[str, Any]) -> str:

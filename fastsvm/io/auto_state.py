@@ -16,7 +16,7 @@ from fastsvm.estimators.state import FEATURES, State, Stored, restore, state_of
 from fastsvm.search.preparation import preparation
 
 _SCALER = ("mean", "var", "max_abs", "scale", "n_samples_seen")
-_PLAIN = ("classes", "best_params", "best_score", "threshold", "pos_label", "stopped", "uses_widths")
+_PLAIN = ("classes", "best_params", "best_score", "threshold", "pos_label", "stopped", "uses_widths", "n_samples_used")
 
 
 def _pack_pipeline(pipeline: Pipeline) -> State:

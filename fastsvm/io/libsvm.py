@@ -14,7 +14,7 @@ from fastsvm.io.atomic import FilePath
 from fastsvm.io.data import with_width
 from fastsvm.io.libsvm_text import KERNEL_PARAMETERS, TYPES, ModelText, read_text, write_text
 
-_ESTIMATORS = dict(zip(TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
+_ESTIMATORS: dict[str, Any] = dict(zip(TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
 _TYPES = {estimator: name for name, estimator in _ESTIMATORS.items()}
 _CERTAIN = 100.0  # a sigmoid's offset that gives a pair to one class
 
