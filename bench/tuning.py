@@ -1,4 +1,4 @@
-"""The searches against scikit-learn's, and what they find. On real data it takes about four minutes on two cores."""
+"""The searches against scikit-learn's, and what they find. On real data it takes about three minutes on two cores."""
 
 from collections.abc import Callable
 from time import perf_counter
