@@ -75,19 +75,20 @@ def _round_seconds(X: Any) -> float:
     return float(np.median(times))
 
 
-def _projection(sizes: list[int], local: list[Fit], remote: list[Fit], round_seconds: float) -> tuple[str, str]:
-    """Carry each count on along the power law through its two measurements, and price it."""
+def _projection(sizes: list[int], local: list[Fit], remote: Fit, round_seconds: float) -> tuple[str, str]:
+    """Carry the counts of the larger fit on, each with a power of the rows, and price them."""
 
-    def grown(counts: list[float]) -> tuple[float, str]:
-        power = log(counts[1] / counts[0]) / log(sizes[1] / sizes[0])
-        return counts[1] * (_TARGET_ROWS / sizes[1]) ** power, f"{power:.2f}"
+    def grown(count: float, power: float) -> tuple[float, str]:
+        return count * (_TARGET_ROWS / sizes[1]) ** power, f"{power:.3g}"
 
-    reports, traffic = [fit.model.report_ for fit in local], [fit.traffic or Traffic() for fit in remote]
-    last, phases = reports[1], reports[1].seconds
-    values, steps = grown([r.kernel_evaluations for r in reports]), grown([r.steps for r in reports])
-    rounds, sent, received = (grown([getattr(t, name) for t in traffic]) for name in ("rounds", "sent", "received"))
-    rate = last.kernel_evaluations / (phases["update"] + phases["check"])
-    each_round = round_seconds + _MACHINES * _TASK_SECONDS
+    small, large = (fit.model.report_ for fit in local)
+    last, traffic = remote.model.report_, remote.traffic or Traffic()
+    power = log(large.kernel_evaluations / small.kernel_evaluations) / log(sizes[1] / sizes[0])
+    values, steps = grown(last.kernel_evaluations, power), grown(last.steps, 1)
+    rounds = grown(max(traffic.rounds, 2 * last.steps), 1)
+    sent, received = grown(traffic.sent, 1), grown(traffic.received, 2)
+    rate = large.kernel_evaluations / (large.seconds["update"] + large.seconds["check"])
+    each_round, phases = round_seconds + _MACHINES * _TASK_SECONDS, last.seconds
     each_step = (phases["block"] + phases["solve"] + phases["select"] * _TARGET_ROWS / sizes[1]) / last.steps
     per_gb = 1e9 / _BYTES_PER_SECOND
     parts = [
@@ -115,7 +116,7 @@ def main() -> None:
     arguments = options("cluster", __doc__, max_time=300).parse_args()
     page, data_source = Page("dask.md", arguments), source(arguments)
     logger.setLevel(logging.INFO)
-    sizes, lines, local, remote = list(_QUICK_ROWS if arguments.quick else _ROWS), [], [], []
+    sizes, lines, local = list(_QUICK_ROWS if arguments.quick else _ROWS), [], []
     with (
         LocalCluster(
             n_workers=2,
@@ -132,9 +133,8 @@ def main() -> None:
                 round_seconds = _round_seconds(data.X)
             parameters = TASKS["covtype-50k"].parameters_for(data) | {"max_time": arguments.max_time}
             fits = _fits(client, parameters, data, repeats=3 if size == _ROWS[0] else 1)
-            first, *_, last = fits.values()
+            first, *_, remote = fits.values()
             local.append(first)
-            remote.append(last)
             for (name, fit), gap in zip(fits.items(), _gaps(list(fits.values()), data), strict=True):
                 moved = fit.traffic
                 counts = (moved.rounds, digits(moved.sent / 1e6), digits(moved.received / 1e6)) if moved else ("",) * 3

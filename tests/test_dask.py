@@ -4,6 +4,7 @@ import logging
 import pickle
 import threading
 from contextlib import closing
+from dataclasses import replace
 from signal import SIGINT, pthread_kill
 
 import numpy as np
@@ -16,6 +17,7 @@ from sklearn.exceptions import NotFittedError
 
 import fastsvm
 from fastsvm import SVC, SVR, KernelMatrix, NuSVC, OneClassSVM
+from fastsvm.solvers.smo import SMO
 
 da = pytest.importorskip("dask.array")
 
@@ -135,6 +137,16 @@ def test_wide_rows_are_not_cached_as_whole_columns(caplog):
         model = SVC(engine="dask", working_set_size=250).fit(X, y)
     assert kkt_gap(model, X, y) <= model.tol
     assert caplog.records[-1].args[0].received < 600 * 600
+
+
+def test_a_large_fit_takes_fewer_and_larger_steps():
+    class Small(SMO):
+        traits = replace(SMO.traits, working_set_size=32, max_working_set_size=64)
+
+    X, y = sample(SVC, rows=3000)
+    remote, local = (SVC(engine=engine, solver=Small()).fit(X, y) for engine in ("dask", "cpu"))
+    assert remote.report_.converged
+    assert remote.report_.steps < local.report_.steps / 2
 
 
 def test_the_model_is_an_ordinary_one(client, tmp_path, python):

@@ -13,6 +13,9 @@ from fastsvm.qp.arrays import Vector
 from fastsvm.runtime import affordable, require_memory
 
 _CRAWLING = 300  # inner iterations per support vector; an ordinary fit takes 3 to 100
+# On a cluster each step costs milliseconds of messages, so working sets may be so many times larger. The block is the
+# client's work alone, which pays only with so many variables in all for each one in it.
+_REMOTE_GROWTH, _REMOTE_ROWS = 4, 12
 _FRUITLESS_ROUNDS = 2  # in float64, without halving the gap
 _NOISE = 10  # so many typical rounding errors may be out of any solver's reach
 _HOPELESS = 100  # times tol: a gap made of rounding errors this large will not close by luck
@@ -51,6 +54,8 @@ class Pace:
             entry = 8 * (1 + self._copies) if self.hard else 8
             larger = self.hard or self.products.engine.cost >= COSTLY  # the solver's time then matters less
             wanted = 2 * self._limit if larger and self.grows else self._limit
+            if self.grows and not (self.hard or self.products.engine.local):
+                wanted = max(wanted, min(_REMOTE_GROWTH * self._limit, self.top.size // _REMOTE_ROWS))
             self._most = max(self.least, int((affordable(entry * wanted**2, share=0.5) / entry) ** 0.5))
         return self._most
 
