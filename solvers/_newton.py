@@ -34,11 +34,18 @@ class Interrupted(Exception):
 class Newton:
     """One block's products and factorisations.
 
-    `members` has a row of 0 and 1 for each group. `allowed` is how much of each diagonal entry L·Lᵀ may leave out.
+    `members` has a row of 0 and 1 for each group. `allowed` is how much of each diagonal entry L·Lᵀ may leave out,
+    besides `apart`, a diagonal that is known to have been added.
     """
 
     def __init__(
-        self, matrix: Matrix, members: Vector, allowed: Vector, stop: Callable[[], bool], threads: int = 1
+        self,
+        matrix: Matrix,
+        members: Vector,
+        allowed: Vector,
+        stop: Callable[[], bool],
+        threads: int = 1,
+        apart: Vector | None = None,
     ) -> None:
         self.threads = threads
         self.matrix, self.members, self.stop = np.ascontiguousarray(matrix, dtype=np.float64), members, stop
@@ -52,7 +59,7 @@ class Newton:
         self.omitted = np.zeros(size)  # the diagonal of A − L·Lᵀ
         if size > PLAIN:
             self.rows, self.twin = self._distinct_rows()
-            self.factor = self._low_rank_factor(allowed)
+            self.factor = self._low_rank_factor(allowed, np.zeros(size) if apart is None else apart)
 
     def times(self, vector: Vector) -> Vector:
         """A·vector."""
@@ -91,13 +98,14 @@ class Newton:
         first[order] = order[np.r_[True, ~same]][np.r_[0, np.cumsum(~same)]]
         return np.unique(first, return_inverse=True)
 
-    def _low_rank_factor(self, allowed: Vector) -> Matrix | None:
+    def _low_rank_factor(self, allowed: Vector, apart: Vector) -> Matrix | None:
         """Lᵀ for the distinct rows, by a pivoted Cholesky that reads only its pivots' rows. None if too long to pay."""
         rows, limit = self.rows, len(self.rows) // 3
         negligible = np.full(len(rows), np.inf)
         np.minimum.at(negligible, self.twin, 4 * self.ridge * self.diagonal + allowed)
         root = np.sqrt(negligible)  # each pivot's own unit, or one wild row would hide the rest
-        left = self.matrix[rows, rows] / root**2
+        apart = apart[rows] / root**2
+        left = self.matrix[rows, rows] / root**2 - apart
         factor, rank = np.empty((limit + _PANEL, len(rows))), 0
         while (largest := left.max()) > 1:
             if rank > limit:
@@ -105,6 +113,7 @@ class Newton:
             self._poll()
             picks = np.argsort(-left, kind="stable")[:_PANEL]
             panel = (self.matrix[rows[picks]].take(rows, axis=1) / root / root[picks, None]).T
+            panel[picks, np.arange(len(picks))] -= apart[picks]
             if rank:
                 panel = blas.dgemm(-1.0, factor[:rank].T, factor[:rank, picks], 1.0, panel, overwrite_c=True)
             # A pivot far below the largest one left would magnify rounding.
@@ -117,7 +126,7 @@ class Newton:
                 left -= np.einsum("ki,ki->i", new, new)
                 left[picks[chosen]] = 0
                 rank += found
-        self.omitted = np.maximum(left, 0) * root**2
+        self.omitted = (np.maximum(left, 0) + apart) * root**2
         return factor[:rank] * root if rank else np.zeros((1, len(rows)))
 
     def _invert(self, weight: Vector) -> Inverse:

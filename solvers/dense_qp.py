@@ -126,7 +126,7 @@ class _Path:
         self.movable = self.free = reach > 0
         # Curvature this small changes no gradient by much of tol, wherever in the box the variables go.
         allowed = min(tol, gap / 1000) / size**0.5 / np.maximum(reach, 1e-100)
-        self.newton = Newton(sub.matrix, members, allowed, sub.stop, sub.threads)
+        self.newton = Newton(sub.matrix, members, allowed, sub.stop, sub.threads, sub.diagonal)
         self.excess = sub.f - self.level @ members
 
         # Start in the middle of the box.

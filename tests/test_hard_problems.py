@@ -123,3 +123,20 @@ def test_extreme_scales_never_give_a_nan_model(model, scale):
         model = clone(model).fit(scale * X[:200], y[:200])
     assert np.isfinite(outputs(model, scale * X)).all()
     assert np.isfinite(model.report_.gap)
+
+
+def test_a_low_rank_problem_larger_than_any_block_takes_few_steps():
+    """The worst violators alone can hardly move here. Blocks that sample all the data can."""
+    X, y = noisy(8000)
+    model = SVC(kernel="linear", C=1e5, max_iter=40).fit(X, y)
+    margins = y * (X @ model.coef_[0] + model.intercept_[0])
+    alpha = np.zeros(len(y))
+    alpha[model.support_] = np.abs(model.dual_coef_[0])
+    assert margins[alpha < 1e5].min() >= 1 - 1e-3
+    assert margins[alpha > 0].max() <= 1 + 1e-3
+
+
+def test_clusters_a_moderate_way_apart_keep_a_tight_tol():
+    apart = X + 35 * (np.arange(700) % 3)[:, None]
+    model = SVC(gamma=0.2, C=1e5, tol=1e-8).fit(apart, y)
+    assert kkt_gap(model, apart, y) <= 1.1e-8

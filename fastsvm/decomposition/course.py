@@ -19,7 +19,8 @@ class Course:
     """Working sets hold the free variables that moved most in the last step, and the worst violators.
 
     The worst violators tend to be neighbours, so that a few steps among them satisfy all. When that happens
-    they are taken from every `stride`-th variable only, which spreads them out.
+    they are taken from every `stride`-th variable only, which spreads them out. On a hard problem a
+    variable can move far only if others, all over the data, make up for it; so there the block is an even sample.
     """
 
     def __init__(self, level: Level, pace: Pace, two_groups: bool, threads: int) -> None:
@@ -46,8 +47,11 @@ class Course:
     def choose(self, ends: list[tuple[float, float]], violators: int) -> Indices:
         """The next working set, from both groups or from the worse one."""
         level, groups = self.level, self.level.groups
-        while self.stride > 1 and violators < 4 * self.stride * self.size:
-            self.stride //= 2
+        if self.pace.hard and self._may_stride:
+            self.stride = max(1, 2 * violators // self.size) if violators > self.size else 1
+        else:
+            while self.stride > 1 and violators < 4 * self.stride * self.size:
+                self.stride //= 2
         if level.split and not (self.two_groups and self.size >= 4):
             groups = [groups[int(ends[1][0] - ends[1][1] > ends[0][0] - ends[0][1])]]
         chosen: list[Indices] = []
@@ -74,7 +78,7 @@ class Course:
         if self.stride > 1 and not moved:
             self.stride, self._may_stride = 1, False
             return
-        if moved < _MOVING * size and self._may_stride and not pace.hard:
+        if moved < _MOVING * size and self._may_stride:
             self.stride = min(_MOST_STRIDE, 2 * self.stride + 1)
         elif moved > 1.5 * _MOVING * size:
             self.stride = max(1, self.stride // 2)

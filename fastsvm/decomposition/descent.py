@@ -77,7 +77,8 @@ class Descent:
         for array in (matrix, *vectors):
             array.setflags(write=False)
         split = level.split and int(members.searchsorted(level.split)) % len(members)
-        sub = Subproblem(matrix, *vectors, split, pace.hard, self.threads, meter.must_halt)
+        diagonal = None if level.diagonal is None else level.diagonal[members]
+        sub = Subproblem(matrix, *vectors, split, pace.hard, self.threads, meter.must_halt, diagonal)
         meter.lap("block")
         result = run_solver(self.solver, self.name, sub, tol)
         meter.lap("solve")

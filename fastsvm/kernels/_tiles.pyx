@@ -186,6 +186,8 @@ cdef run(Job* job, geometry, packed, packed_rows, streamed, streamed_rows, dtype
     job.streamed = describe(streamed, streamed_values, streamed_rows)
     job.packed_single, job.streamed_single = packed_values.itemsize == 4, streamed_values.itemsize == 4
     job.term, job.finish, job.degree, job.coef0 = geometry.term, geometry.finish, geometry.degree, geometry.coef0
+    if geometry.remote and not single:
+        job.term = SQUARE
     job.norm_weight = -1 if job.finish == EXPONENTIAL and job.term <= OVERLAP else 0
     if packed.unit and packed.unit == streamed.unit:
         job.unit = packed.unit**2 if job.term == PRODUCT else 2 * abs(packed.unit)

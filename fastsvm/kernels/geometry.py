@@ -55,6 +55,7 @@ class Geometry:
     factors: float | Vector
     centre: Vector | None
     sparse: bool
+    remote: bool = False  # so many rows are far from the centre that float64 sums differences, as SQUARE does
 
     @property
     def keeps_zeros(self) -> bool:
@@ -136,6 +137,8 @@ def choose_geometry(
     if finish == Finish.EXPONENTIAL and term != Term.ABSOLUTE and may_be_dense and points.norms.max(initial=0) > _FAR:
         geometry = replace(geometry, term=Term.SQUARE if term == Term.PRODUCT else Term.ABSOLUTE, sparse=False)
         points = scale(geometry) if sparse else points
+    elif finish == Finish.EXPONENTIAL and term == Term.PRODUCT and not sparse:
+        geometry = replace(geometry, remote=bool(np.linalg.norm(points.norms[points.norms > _FAR**0.5]) > _FAR))
     if finish == Finish.POWER and not geometry.roundoff(points, points).max(initial=0) < 1e300:
         raise ValueError(OVERFLOW)
     return geometry, points

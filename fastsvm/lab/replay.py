@@ -123,7 +123,8 @@ def _copy(sub: Subproblem, dtype: Any, part: slice | None = None) -> Subproblem:
     for array in arrays:
         array.setflags(write=False)
     matrix, f, beta, low, high = arrays
-    return Subproblem(matrix, f, beta, low, high, 0 if part else sub.split, sub.hard, sub.threads)
+    diagonal = None if sub.diagonal is None else sub.diagonal[part or slice(None)].copy()
+    return Subproblem(matrix, f, beta, low, high, 0 if part else sub.split, sub.hard, sub.threads, diagonal=diagonal)
 
 
 def _posed(case: Case, solver: Solver, threads: int) -> Iterator[Case]:

@@ -37,6 +37,8 @@ class Subproblem:
         How many threads the solver may use. BLAS runs on one outside `fastsvm.runtime.threaded_blas(threads)`.
     stop
         Returns True once the fit is to end. A long solve polls it and then returns what it has.
+    diagonal
+        The part of the matrix's diagonal that is D's, or None. Without it the block may be of low rank.
     """
 
     matrix: Matrix
@@ -48,6 +50,7 @@ class Subproblem:
     hard: bool = False
     threads: int = 1
     stop: Callable[[], bool] = _never
+    diagonal: Vector | None = None
 
     @property
     def groups(self) -> tuple[slice, ...]:
