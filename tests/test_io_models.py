@@ -157,12 +157,14 @@ def test_a_pickle_keeps_subclasses_callable_kernels_and_other_attributes():
         assert_same(copy.deepcopy(model), model)
 
 
-def test_a_pickle_names_only_the_public_class():
+@pytest.mark.parametrize(
+    "model", [SVC(solver=get_solver("smo"), probability=True), AutoSVC(cv=2, n_jobs=1)], ids=["SVC", "AutoSVC"]
+)
+def test_a_pickle_names_only_the_public_class(model):
     X, y = sample(SVC)
-    model = SVC(solver=get_solver("smo"), probability=True).fit(sparse.csr_array(X), y)
-    model.predict(X)
+    model.fit(sparse.csr_array(X), y).predict(X)
     names = {argument for code, argument, _ in pickletools.genops(pickle.dumps(model, 3)) if code.name == "GLOBAL"}
-    assert {name for name in names if not name.startswith("numpy")} == {"fastsvm SVC"}
+    assert {name for name in names if not name.startswith("numpy")} == {f"fastsvm {type(model).__name__}"}
 
 
 def frame_with_categories(rows=90):
@@ -185,9 +187,13 @@ def test_an_autosvc_comes_back_whole(form, tmp_path):
         save(model, tmp_path / "model")
     restored = load(tmp_path / "model")
     assert_array_equal(restored.decision_function(X), model.decision_function(X))
-    for side in (restored, model):
+    pickled = pickle.loads(pickle.dumps(model))
+    assert_array_equal(pickled.decision_function(X), model.decision_function(X))
+    assert pickled.cv.n_splits == 2
+    for side in (restored, pickled, model):
         side.set_params(cv=None).best_estimator_ = side.best_estimator_["svc"]
     assert_same(restored, model)
+    assert_same(pickled, model)
 
 
 @pytest.mark.parametrize(
@@ -202,6 +208,15 @@ def test_models_from_earlier_releases_still_open(path):
         assert_allclose(getattr(model, method)(X), values, rtol=1e-9, atol=1e-12)
     for name, value in expected["attributes"].items():
         assert np.asarray(getattr(model, name)).tolist() == value
+
+
+def test_the_engine_is_kept_and_a_file_without_one_gets_the_default(reopened):
+    X, y = sample(SVC)
+    model = SVC().fit(X, y).set_params(engine="dask")
+    restored = reopened(model)
+    assert restored.engine == "dask"
+    assert_array_equal(outputs(restored, X), outputs(model, X))
+    assert load(SAMPLES / "format1" / "SVR.fastsvm").fit(X, y).engine == "cpu"
 
 
 def test_every_format_has_its_samples():
@@ -262,6 +277,7 @@ def test_a_newer_pickle_is_refused_and_an_older_one_gets_new_parameters():
     with pytest.raises(ValueError, match="Upgrade"):
         SVC().__setstate__(state | {"format": FORMAT + 1})
     del state["parameters"]["max_time"]
+    state["fitted"]["report"]["from_a_later_release"] = 1
     (model := object.__new__(SVC)).__setstate__(state)
     assert model.get_params() == SVC().get_params()
 

@@ -57,6 +57,11 @@ def _unpack_matrix(packed: Any) -> Any:
     return container((packed["data"], packed["indices"], packed["indptr"]), shape=packed["shape"])
 
 
+def _unpack_report(packed: State) -> Report:
+    """Predictions do not depend on the report, so figures that a later release has added are dropped."""
+    return Report(**{field.name: packed[field.name] for field in fields(Report) if field.name in packed})
+
+
 FEATURES = {"n_features_in": Stored("n_features_in_"), "feature_names_in": Stored("feature_names_in_")}
 SVM_ATTRIBUTES = FEATURES | {
     "kernel": Stored("kernel_", lambda kernel: dict(vars(kernel)), lambda packed: Kernel(**packed)),
@@ -66,7 +71,7 @@ SVM_ATTRIBUTES = FEATURES | {
     "intercept": Stored("intercept_"),
     "n_support": Stored("n_support_"),
     "shape_fit": Stored("shape_fit_"),
-    "report": Stored("report_", asdict, lambda packed: Report(**packed)),
+    "report": Stored("report_", asdict, _unpack_report),
     "fit_status": Stored("fit_status_"),
     "n_iter": Stored("n_iter_"),
     "fitted_C": Stored("_fitted_C"),
@@ -89,7 +94,7 @@ class Persistent:
 
     def __getstate__(self) -> State:
         """The state, with what only a pickle can hold: the user's own code, and attributes that others have set."""
-        state, code = state_of(self, self._stored)
+        state, code = state_of(self)
         known = {"_prepared", *state["parameters"], *(stored.attribute for stored in self._stored.values())}
         state["others"] = {name: value for name, value in vars(self).items() if name not in known}
         if not state["fitted"]:  # on its way to a fit, which needs the code
@@ -99,7 +104,7 @@ class Persistent:
         return state
 
     def __setstate__(self, state: State) -> None:
-        restore(self, state, self._stored)
+        restore(self, state)
         vars(self).update(state["others"])
         for name, packed in state.get("code", {}).items():
             try:
@@ -125,9 +130,9 @@ def new_state(parameters: dict[str, Any], fitted: dict[str, Any]) -> State:
     return {"format": FORMAT, "release": __version__, "parameters": parameters, "fitted": fitted}
 
 
-def state_of(model: Any, table: Mapping[str, Stored] = SVM_ATTRIBUTES) -> tuple[State, dict[str, Any]]:
+def state_of(model: Persistent) -> tuple[State, dict[str, Any]]:
     """The model's state, and the parameters that have a stand-in there because they are code that only a fit runs."""
-    own = vars(model)
+    own, table = vars(model), model._stored
     parameters = {name: own[name] for name in _defaults(type(model)) if name in own}
     fitted = {key: stored.pack(own[stored.attribute]) for key, stored in table.items() if stored.attribute in own}
     state, code = new_state(parameters, fitted), {}
@@ -152,19 +157,19 @@ def require_known_format(state: State) -> None:
         )
 
 
-def restore(model: Any, state: State, table: Mapping[str, Stored] = SVM_ATTRIBUTES) -> None:
+def restore(model: Persistent, state: State) -> None:
     """Fill a blank instance. A parameter that is newer than the state gets its default."""
     require_known_format(state)
+    own, table = vars(model), model._stored
     if unknown := sorted(state["fitted"].keys() - table.keys()):
         raise ValueError(f"The model was saved by fastsvm {state['release']} and holds {unknown}. Upgrade fastsvm.")
-    own = vars(model)
     own |= {name: value for name, value in _defaults(type(model)).items() if value is not inspect.Parameter.empty}
     own |= state["parameters"]
     if "solver" in state:
         own["solver"] = _unpack_solver(state["solver"])
     for key, packed in state["fitted"].items():
         own[table[key].attribute] = table[key].unpack(packed)
-    if state["fitted"] and isinstance(model, Persistent):
+    if state["fitted"]:
         model._prepared = {}
 
 

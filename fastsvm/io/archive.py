@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import fastsvm
-from fastsvm.estimators.state import SVM_ATTRIBUTES, State, Stored, left_out, require_known_format, restore, state_of
+from fastsvm.estimators.state import State, left_out, require_known_format, restore, state_of
 from fastsvm.io.atomic import FilePath, replacing
 
 _ESTIMATORS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "AutoSVC")
@@ -28,7 +28,7 @@ def save(model: Any, path: FilePath) -> None:
     The file holds plain arrays and no code, so a callable kernel is refused. A callback or a solver of your own is left
     out with a warning, since only a new fit would need it. If anything fails, an existing file stays as it was.
     """
-    state, code = state_of(require_model(model), _attributes(type(model).__name__))
+    state, code = state_of(require_model(model))
     if callable(state["parameters"].get("kernel")) or callable(state["fitted"].get("kernel", {}).get("name")):
         raise ValueError(
             "A model with a callable kernel cannot be saved, because a model file holds no code. Use pickle, or fit "
@@ -41,14 +41,6 @@ def save(model: Any, path: FilePath) -> None:
         np.savez(file, header=np.bytes_(json.dumps(header, allow_nan=False)), **arrays)
     for name in code:
         warnings.warn(left_out(name, state["parameters"][name]), stacklevel=2)
-
-
-def _attributes(name: str) -> dict[str, Stored]:
-    if name != "AutoSVC":
-        return SVM_ATTRIBUTES
-    from fastsvm.io.auto_state import AUTO_ATTRIBUTES  # on demand, since it loads much of scikit-learn
-
-    return AUTO_ATTRIBUTES
 
 
 def require_model(model: Any) -> Any:
@@ -92,7 +84,7 @@ def load(path: FilePath) -> Any:
         raise ValueError(f"{path} holds a {name} from fastsvm {state['release']}. Upgrade fastsvm.")
     model = object.__new__(getattr(fastsvm, name))
     try:
-        restore(model, state | _decode(header["state"], arrays), _attributes(name))
+        restore(model, state | _decode(header["state"], arrays))
     except (KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged: its header does not describe a model ({error!r})") from None
     return model

@@ -17,8 +17,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastsvm.estimators import SVC
 from fastsvm.estimators.parameters import check_parameters
+from fastsvm.estimators.state import Persistent
 from fastsvm.estimators.weights import sample_weights
 from fastsvm.qp.arrays import Indices, Matrix
+from fastsvm.search.auto_state import AUTO_ATTRIBUTES
 from fastsvm.search.budget import Budget
 from fastsvm.search.evaluator import SearchStoppedWarning
 from fastsvm.search.preparation import has_categories, preparation
@@ -30,7 +32,7 @@ _MANY_ROWS = 5000  # from so many on, three folds will do
 _ONE_FIT = 0.08  # of max_time, for a fit on the search's rows times the number of folds: room for a dozen candidates
 
 
-class AutoSVC(ClassifierMixin, BaseEstimator):
+class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
     """A Gaussian SVC that prepares its data and tunes itself.
 
     It imputes, scales and encodes the columns, and searches C, `gamma` and the weight of the rare class. It then learns
@@ -76,6 +78,9 @@ class AutoSVC(ClassifierMixin, BaseEstimator):
     stopped_ : str
         "max_time" or "Ctrl-C" if that cut the search short, and otherwise "".
     """
+
+    __module__ = "fastsvm"  # as for the other estimators, pickles use the public name
+    _stored = AUTO_ATTRIBUTES
 
     def __init__(
         self,

@@ -30,7 +30,7 @@ for model, rows, y in [
 ]:
     path = folder / type(model.fit(rows, y)).__name__
     fastsvm.save(model, path.with_suffix(".fastsvm"))
-    if model is svc:
+    if isinstance(model, (fastsvm.SVC, fastsvm.AutoSVC)):
         path.with_suffix(".pickle").write_bytes(pickle.dumps(model, 4))
     few = rows[:4].toarray() if sparse.issparse(rows) else rows[:4]
     methods = [name for name in ("decision_function", "predict_proba") if hasattr(model, name)] or ["predict"]
