@@ -1,6 +1,7 @@
 """compare_solvers, and its result's table, data frame and plots."""
 
 import os
+import sys
 import threading
 
 import numpy as np
@@ -64,7 +65,7 @@ def test_plots(result, tmp_path):
     assert [line.get_ydata()[-1] <= 1e-3 for line in gaps.lines[:3]] == [True] * 3
     assert [text.get_text() for text in sizes.get_legend().get_texts()] == ["smo", "gvpm", "dense_qp"]
     assert [text.get_text() for text in sizes.get_xticklabels()] == ["16", "128", "auto"]
-    nothing = type(result)(result[9:])
+    nothing = result[9:]
     assert not nothing.plot_gap().lines
     nothing.plot_working_sets().figure.savefig(tmp_path / "empty.png")
     plt.close("all")
@@ -79,6 +80,7 @@ def test_plugins_that_work_raise_crash_or_hang_each_get_a_row(monkeypatch):
         "by_name": "by_name",
         "missing": "missing",
         "raises": lambda sub, tol: int("many"),
+        "exits": lambda sub, tol: sys.exit("no licence"),
         "infeasible": lambda sub, tol: sub.beta + 1,
         "idle": lambda sub, tol: sub.beta,
         "locked": lambda sub, tol: lock,
@@ -94,6 +96,7 @@ def test_plugins_that_work_raise_crash_or_hang_each_get_a_row(monkeypatch):
         ("converged", ""),
         ("failed", "no_such_module"),
         ("failed", "ValueError"),
+        ("failed", "no licence"),
         ("failed", "infeasible"),
         ("stopped", "stalled"),
         ("failed", "max_time=None"),

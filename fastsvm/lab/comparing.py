@@ -169,7 +169,7 @@ def _timed_fit(blank: Run, model: Any, data: Data) -> Run:
         started = perf_counter()
         _fit_quietly(model, data)
         seconds = perf_counter() - started
-    except Exception as error:  # a plugin may raise anything, and that is its result
+    except (Exception, SystemExit) as error:  # a plugin may raise anything, and that is its result
         return replace(blank, message=f"{type(error).__name__}: {error}")
     report, late = model.report_, model.max_time is not None and seconds >= model.max_time
     return replace(

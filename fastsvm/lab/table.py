@@ -21,7 +21,7 @@ class Table(Sequence[T]):
         """A record's value in each column."""
 
     def __getitem__(self, index: Any) -> Any:
-        return self._records[index]
+        return type(self)(self._records[index]) if isinstance(index, slice) else self._records[index]
 
     def __len__(self) -> int:
         return len(self._records)
