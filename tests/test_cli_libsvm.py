@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from libsvm import svmutil
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import outputs, sample
 from sklearn.datasets import dump_svmlight_file
@@ -23,6 +22,7 @@ from fastsvm import SVC, SVR, load_libsvm
 from fastsvm.cli import main
 from fastsvm.io.data import read_data
 from fastsvm.io.libsvm_probability import density_marks
+from fastsvm.qp import registry
 
 ROWS = "+1 1:0.5 3:-2\n-1 2:1e-3\n-1\n"
 
@@ -63,11 +63,13 @@ def run(capsys):
 
 
 def libsvm_train(options, name):
+    svmutil = pytest.importorskip("libsvm.svmutil")
     y, rows = svmutil.svm_read_problem(name)
     svmutil.svm_save_model("theirs", svmutil.svm_train(y, rows, f"-q {options}"))
 
 
 def libsvm_predict(name, model, options=""):
+    svmutil = pytest.importorskip("libsvm.svmutil")
     return svmutil.svm_predict(*svmutil.svm_read_problem(name), svmutil.svm_load_model(model), f"-q {options}")
 
 
@@ -128,6 +130,7 @@ def test_predict_writes_what_svm_predict_does(trainer, run):
 
 
 def test_regression_with_its_noise_scale(run):
+    svmutil = pytest.importorskip("libsvm.svmutil")
     run("train -s 3 -b 1 real ours")
     libsvm_train("-s 3 -b 1", "real")
     sigma = svmutil.svm_load_model("ours").get_svr_probability()
@@ -171,6 +174,7 @@ def test_a_precomputed_kernel_goes_by_serial_numbers(run):
 
 
 def test_cross_validation_prints_libsvms_lines_and_writes_nothing(run):
+    svmutil = pytest.importorskip("libsvm.svmutil")
     # With a fold for each row, the shuffle does not matter.
     Path("few").write_text("".join(Path("three").read_text().splitlines(keepends=True)[:20]))
     accuracy = svmutil.svm_train(*svmutil.svm_read_problem("few"), "-q -v 20")
@@ -279,7 +283,7 @@ def test_bad_data_is_named(content, cause, run):
         ("train -s 2 -b 1 -n 0.01 two out", 1, "on each side"),
         ("train --solver nothing two out", 1, "known solvers"),
         ("predict two two out", 1, "not a LIBSVM model"),
-        ("predict -b 1 two theirs out", 1, "train with -b 1"),
+        ("predict -b 1 two model out", 1, "train with -b 1"),
         ("tune --log2c 5,1,1 two out", 2, "first,last,step"),
         ("tune -s 1 -n 0.9 --threads 1 two out", 1, "failed with: ValueError: The specified nu is infeasible"),
         ("tune --scoring nothing two out", 1, "scoring"),
@@ -288,12 +292,46 @@ def test_bad_data_is_named(content, cause, run):
     ],
 )
 def test_a_failure_is_one_line_and_leaves_the_output(line, status, cause, run):
-    libsvm_train("", "two")
+    run("train two model")
     Path("cut.gz").write_bytes(gzip.compress(Path("two").read_bytes())[:-20])
     Path("out").write_text("old")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cause in run(line, status)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_outputs_are_compressed_if_their_names_say_so(suffix, codec, run):
+    for ending in ("txt", suffix):
+        run(f"train two model.{ending}")
+        run(f"predict two model.{ending} out.{ending}")
+    for name in ("model", "out"):
+        assert codec.decompress(Path(f"{name}.{suffix}").read_bytes()) == Path(f"{name}.txt").read_bytes()
+
+
+def test_any_error_of_a_plugin_is_one_line(run, monkeypatch):
+    monkeypatch.setattr(registry, "_registered", {})
+    fastsvm.register_solver("faulty", lambda sub, tol: {}["step"])
+    assert "KeyError: 'step'" in run("train --solver faulty two out", 1)
+    assert not Path("out").exists()
+
+
+def test_a_chart_is_checked_before_the_fits(run, monkeypatch):
+    Path("two.svg").write_bytes(Path("two").read_bytes())
+    assert "is an input" in run("compare --plot two.svg two.svg", 1)
+    monkeypatch.delitem(sys.modules, "fastsvm.lab.plots", raising=False)
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    assert "fastsvm[plot]" in run("compare --solver nothing --plot chart.svg two", 1)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev")
+def test_a_model_may_come_through_a_pipe(run):
+    run("train two")
+    reading, writing = os.pipe()
+    with open(writing, "wb") as pipe:
+        pipe.write(Path("two.model").read_bytes())
+    with open(reading, "rb"):
+        assert run(f"predict two /dev/fd/{reading} out") == run("predict two two.model out")
 
 
 def test_weights_without_effect_get_a_warning(run):

@@ -4,7 +4,6 @@ import gzip
 
 import numpy as np
 import pytest
-from libsvm import svm, svmutil
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import outputs, sample
 from threadpoolctl import threadpool_limits
@@ -42,12 +41,14 @@ def nodes(X, kernel):
 
 
 def libsvm_train(path, Estimator, X, y, kernel="rbf", options=""):
+    svmutil = pytest.importorskip("libsvm.svmutil")
     options = f"-q -s {ESTIMATORS.index(Estimator)} -t {KERNELS.index(kernel)} -g 0.2 -r 0.5 -d 2 {options}"
     svmutil.svm_save_model(str(path), svmutil.svm_train(y.tolist(), nodes(X, kernel), options))
 
 
 def libsvm_predict(path, X, kernel="rbf", probability=False):
     """Predictions, values or probabilities, and labels. svmutil.svm_predict overruns its buffer for nu_svc."""
+    svm, svmutil = pytest.importorskip("libsvm.svm"), pytest.importorskip("libsvm.svmutil")
     model = svmutil.svm_load_model(str(path))
     classes = model.get_nr_class()
     values = np.empty((len(X), classes if probability else classes * (classes - 1) // 2))

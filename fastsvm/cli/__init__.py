@@ -62,4 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
         tell(f"error: {cause or type(error).__name__}")
         return 1
+    except Exception as error:  # a plugin may raise anything
+        tell(f"error: {type(error).__name__}: {error}")
+        return 1
     return 0

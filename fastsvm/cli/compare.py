@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.squared_hinge and arguments.type != 0:
         raise ValueError("--squared-hinge applies to C-SVC (-s 0) only")
-    if arguments.plot and Path(fitting.output_path(arguments.plot)).suffix not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"--plot must name a .png, .svg or .pdf file, not {arguments.plot}")
+    if arguments.plot:
+        if Path(fitting.output_path(arguments.plot, arguments.training_file)).suffix not in (".png", ".svg", ".pdf"):
+            raise ValueError(f"--plot must name a .png, .svg or .pdf file, not {arguments.plot}")
+        import_module("fastsvm.lab.plots")  # so that matplotlib is missed before the fits
     training = fitting.read_training(arguments, loss="squared_hinge" if arguments.squared_hinge else "hinge")
     solvers = arguments.solver or fastsvm.available_solvers()
     settings = {"working_set_sizes": arguments.working_set_size, "n_jobs": arguments.threads}

@@ -22,14 +22,13 @@ def run(arguments: argparse.Namespace) -> None:
     """Write the predictions, and print their score against the file's labels."""
     from fastsvm.cli.fitting import output_path, read_rows
     from fastsvm.cli.predicting import Predictor
-    from fastsvm.io.atomic import replacing
+    from fastsvm.io.data import write_pieces
 
     path = output_path(arguments.output_file, arguments.test_file, arguments.model_file)
     predictor = Predictor(arguments)
     X, y = read_rows(arguments.test_file, arguments)
     predicted, lines = predictor.predict(X)
-    with replacing(path) as file:
-        file.write("\n".join([*lines, ""]).encode())
+    write_pieces(["\n".join([*lines, ""])], path)
     if not arguments.quiet:
         for message in predictor.messages(predicted, y):
             print(message)

@@ -1,5 +1,6 @@
 """A model of either format, applied to rows from a file, with svm-predict's output."""
 
+import os
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
@@ -25,8 +26,10 @@ class Predictor:
 
     def __init__(self, arguments: Namespace) -> None:
         self.arguments, path = arguments, arguments.model_file
-        with open(path, "rb") as file:
-            ours = file.read(len(ARCHIVE_START)) == ARCHIVE_START
+        ours = False
+        if os.path.isfile(path):  # a pipe can be read only once, and cannot hold an archive
+            with open(path, "rb") as file:
+                ours = file.read(len(ARCHIVE_START)) == ARCHIVE_START
         self.model = model = load(path) if ours else load_libsvm(path, zero_based=True)
         self.precomputed = getattr(model, "kernel", None) == "precomputed"
         self.zero_based = (arguments.zero_based or not ours) and not self.precomputed

@@ -7,14 +7,15 @@ class, whose chance is 1 / (1 + exp(probA·value + probB)).
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from fastsvm.estimators.one_vs_one import class_pairs
-from fastsvm.io.atomic import FilePath, replacing
-from fastsvm.io.data import NumberedLines, is_number, numbered_lines, parse_rows
+from fastsvm.io.atomic import FilePath
+from fastsvm.io.data import NumberedLines, is_number, numbered_lines, parse_rows, write_pieces
 from fastsvm.kernels.data import row_chunks
 from fastsvm.qp.arrays import Indices, Matrix
 
@@ -66,11 +67,10 @@ def write_text(text: ModelText, path: FilePath) -> None:
     """Write every number with the digits that read back exactly."""
     keys = [key for key in (*_SINGLE, *_LISTS) if key in text.header]
     lines = [" ".join([key, *map(_word, np.atleast_1d(text.header[key]).tolist())]) for key in keys]
-    with replacing(path) as file:
-        file.write("\n".join([*lines, "SV\n"]).encode())
-        count = text.vectors.shape[0]
-        for chunk in row_chunks(count, len(text.coef) + text.vectors.nnz / max(1, count)):
-            file.write(_vector_lines(text.coef[:, chunk], text.vectors[chunk]).encode())
+    count = text.vectors.shape[0]
+    chunks = row_chunks(count, len(text.coef) + text.vectors.nnz / max(1, count))
+    body = (_vector_lines(text.coef[:, chunk], text.vectors[chunk]) for chunk in chunks)
+    write_pieces(chain(["\n".join([*lines, "SV\n"])], body), path)
 
 
 def _word(value: Any) -> str:
