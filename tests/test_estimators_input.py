@@ -93,6 +93,15 @@ def test_read_only_arrays_of_any_type_and_order(Estimator, dtype, order):
     assert_allclose(outputs(model, given), outputs(Estimator(gamma=0.002, tol=1e-8).fit(X, y, weight), X), atol=1e-6)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "tanimoto"])
+def test_a_bit_that_is_set_twice_counts_once(kernel):
+    X, y = sample(SVC)
+    once = sparse.csr_array(X > 0)
+    twice = sparse.csr_array((once.data.repeat(2), once.indices.repeat(2), 2 * once.indptr), once.shape)
+    expected = SVC(kernel=kernel, tol=1e-8).fit(X > 0, y).decision_function(X > 0)
+    assert_allclose(SVC(kernel=kernel, tol=1e-8).fit(twice, y).decision_function(twice), expected, atol=1e-6)
+
+
 def test_feature_names_are_kept_checked_and_dropped():
     X, y = sample(SVC)
     frame = pd.DataFrame(X, columns=list("abcde"))

@@ -89,9 +89,12 @@ def test_unsorted_repeated_indices_and_stored_zeros_in_a_million_columns(kernel,
     assert X.nnz == 400
 
 
-def test_repeated_small_integers_add_up_without_wrapping():
-    X = sparse.coo_array((np.full(2, 200, np.uint8), ([0, 0], [1, 1])), shape=(2, 3))
-    assert KernelMatrix(X, "linear").block([0], [0]) == 400**2
+@pytest.mark.parametrize("form", ["csr", "csc", "coo"])
+@pytest.mark.parametrize("value", [np.True_, np.uint8(200), np.int64(200)])
+def test_repeated_entries_add_up_as_in_toarray(value, form):
+    X = sparse.csr_array((np.full(2, value), [1, 1], [0, 2, 2]), shape=(2, 3)).asformat(form)
+    assert KernelMatrix(X, "linear").block([0], [0]) == float(X.toarray()[0, 1]) ** 2
+    assert X.nnz == 2
 
 
 @pytest.mark.parametrize("dtype", ACCURACY)

@@ -47,8 +47,7 @@ def _canonical(X: Any) -> Any:
     if X.shape[1] >= 2**31:
         raise ValueError(f"X has {X.shape[1]} columns; the limit is 2^31 - 1")
     dtype = np.float32 if X.dtype.itemsize <= 2 or X.dtype == np.float32 else np.float64
-    if X.format != "csr":
-        X = X.astype(dtype, copy=True).tocsr()  # repeated uint8 entries must not wrap
+    X = X.tocsr()
     # SciPy's own flags are not trusted, and not set: they would go stale if the caller changed the indices.
     in_range, ordered = _passes.survey_csr(
         X.indptr.astype(np.int64, copy=False), X.indices, X.shape[0], X.shape[1], len(X.data)
@@ -57,9 +56,9 @@ def _canonical(X: Any) -> Any:
         raise ValueError("X is a corrupt sparse matrix: its indices lie outside its shape")
     if ordered and X.dtype == dtype:
         return X
-    X = sp.csr_array((X.data.astype(dtype), X.indices.copy(), X.indptr.copy()), X.shape)
-    X.sum_duplicates()
-    return X
+    X = sp.csr_array((X.data, X.indices, X.indptr), X.shape, copy=True)
+    X.sum_duplicates()  # in X's own type, as toarray() does: a bit that is set twice is still 1
+    return X.astype(dtype, copy=False)
 
 
 def row_chunks(count: int, width: float) -> Iterator[slice]:
