@@ -210,6 +210,7 @@ def test_the_float32_error_bound_holds_with_room_to_spare(kernel, kind):
         (np.ones(3), {}, "two dimensions"),
         (np.ones((3, 0)), {}, "at least one column"),
         (np.ones((0, 3)), {}, "no rows"),
+        (3, {"kernel": np.inner}, "sequence of samples"),
         (np.ones((3, 2), complex), {}, "real numbers"),
         ([["a", "b"]], {}, "real numbers"),
         (np.eye(3), {"kernel": "gauss"}, "unknown kernel.*rbf"),
@@ -247,12 +248,25 @@ def test_bad_requests():
     for indices in ([3], [-1], [0.5], [[0]], [True, False, True]):
         with pytest.raises(ValueError, match="rows must"):
             K.block(indices, None)
+    with pytest.raises(ValueError, match="indices must"):
+        K.columns([3])
+    with pytest.raises(ValueError, match="weights contains NaN"):
+        K.apply(None, [0], [np.nan])
     with pytest.raises(ValueError, match="weights has shape"):
         K.apply(None, None, [1, 2])
     with pytest.raises(ValueError, match="float32 or float64"):
         K.columns([0], int)
     with pytest.raises(ValueError, match="returned shape"):
         KernelMatrix(np.eye(3), lambda A, B: dense(A)[:, :1]).block(None, None)
+
+
+@pytest.mark.parametrize(("kernel", "scale"), [("poly", 1e10), ("rbf", 1e40), ("tanimoto", 1e25)])
+def test_values_beyond_float32_are_refused_in_float32_alone(kernel, scale):
+    K = KernelMatrix(scale * data("dense", 5), kernel, gamma=1)
+    for request in (lambda dtype: K.block(None, None, dtype), lambda dtype: K.apply(None, None, np.ones(5), dtype)):
+        assert np.isfinite(request(np.float64)).all()
+        with pytest.raises(ValueError, match=r"overflow.*float32"):
+            request(np.float32)
 
 
 def test_a_corrupt_sparse_matrix_is_refused():

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -97,11 +98,11 @@ class KernelMatrix:
         out = np.empty((len(rows), len(columns)), _precision(dtype))
         with claim_threads(self.n_jobs) as threads:
             self.engine.block(rows, columns, out, threads)
-        return out
+        return _in_range(out, dtype) if out.dtype == np.float32 and self._may_overflow else out
 
     def columns(self, indices: ArrayLike, dtype: DTypeLike = np.float64) -> Matrix:
         """K[:, indices], with each column contiguous in memory."""
-        return self.block(indices, None, dtype).T
+        return self.block(self._indices(indices, "indices"), None, dtype).T
 
     def apply(
         self, rows: ArrayLike | None, columns: ArrayLike | None, weights: ArrayLike, dtype: DTypeLike = np.float64
@@ -111,9 +112,10 @@ class KernelMatrix:
         weights = np.asarray(weights, dtype=np.float64)
         if weights.shape != columns.shape:
             raise ValueError(f"weights has shape {weights.shape}, but there are {len(columns)} columns")
+        require_finite(weights[:, None], "weights")
         used = np.flatnonzero(weights)
         with claim_threads(self.n_jobs) as threads:
-            return self.engine.apply(rows, columns[used], weights[used], _precision(dtype), threads)
+            return _in_range(self.engine.apply(rows, columns[used], weights[used], _precision(dtype), threads), dtype)
 
     def subset(self, rows: ArrayLike) -> "KernelMatrix":
         """The kernel matrix of some of the rows. It shares the scaled data, so it costs next to nothing."""
@@ -125,6 +127,11 @@ class KernelMatrix:
         """Free the rows that a cluster holds, for this matrix and its subsets. On the CPU there is nothing to do."""
         if self.remote is not None:
             self.remote.close()
+
+    @cached_property
+    def _may_overflow(self) -> bool:
+        """The error bounds grow with the rows. Looking through every block would cost more than computing it."""
+        return bool(self.engine.roundoff.max(initial=0) > 1e15)
 
     def _indices(self, indices: ArrayLike | None, name: str) -> Indices:
         return np.arange(self.engine.size) if indices is None else checked_indices(indices, self.engine.size, name)
@@ -143,6 +150,8 @@ def _dask_engine() -> Any:
 def indexable(X: Any) -> Any:
     """Rows for a callable: as they were given, but such that an array of indices selects some."""
     X = X.tocsr() if sp.issparse(X) else np.asarray(X)
+    if X.ndim == 0:
+        raise ValueError(f"X must be a sequence of samples, not {X.item()!r}")
     if X.ndim == 2 and X.dtype.kind == "f":
         require_finite(X)
     return X
@@ -155,6 +164,12 @@ def _square(X: Any) -> Matrix:
         raise ValueError(f"a precomputed kernel matrix must be square, but its shape is {X.shape}")
     require_finite(X)
     return np.ascontiguousarray(X.T if X.flags.f_contiguous else X, np.result_type(X.dtype, np.float32))
+
+
+def _in_range(values: Any, dtype: DTypeLike) -> Any:
+    if not np.isfinite(values).all():
+        raise ValueError(f"kernel overflow: the values are too large for {np.dtype(dtype)}. Scale X, or lower gamma")
+    return values
 
 
 def _precision(dtype: DTypeLike) -> Precision:
