@@ -7,6 +7,7 @@ the others, far from the margin, are spared.
 
 import numpy as np
 
+from fastsvm.decomposition.carry import Carry
 from fastsvm.decomposition.level import FALLS, RISES, Level, widest
 from fastsvm.decomposition.products import Products
 from fastsvm.kernels.errors import sum_error
@@ -16,10 +17,10 @@ _NEGLIGIBLE = 1e-6  # an error bound below this share of tol is that of float64 
 
 
 class Certificate:
-    def __init__(self, level: Level, p: Vector, products: Products, tol: float) -> None:
+    def __init__(self, level: Level, p: Vector, products: Products, tol: float, carry: Carry | None = None) -> None:
         self.level, self.p, self.products, self.tol = level, p, products, tol
-        self.checked: Vector | float = 0.0  # β at the last check
-        self.error: Vector | None = None
+        self.checked: Vector | float = 0.0 if carry is None else carry.beta  # β at the last check
+        self.error: Vector | None = None if carry is None else carry.error
 
     def gap(self) -> float:
         """Correct f where it matters, and return the gap as float64 computes it."""

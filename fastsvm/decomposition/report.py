@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fastsvm.decomposition.carry import Carry
 from fastsvm.qp.arrays import Vector
 
 PHASES = ("select", "block", "solve", "update", "check")
@@ -90,9 +91,12 @@ class Solution:
     offsets
         Per group, the multiplier of its equality: the value of f on the free variables. With one group it is
         the intercept b of the model K·β + b.
+    carry
+        For `solve(..., carry=)`. None where there is little to save.
     """
 
     beta: Vector
     f: Vector
     offsets: Vector
     report: Report
+    carry: Carry | None = None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastsvm.decomposition.carry import Carry
 from fastsvm.decomposition.certificate import Certificate
 from fastsvm.decomposition.descent import Descent
 from fastsvm.decomposition.level import Level
@@ -31,6 +32,7 @@ def solve(
     tol: float = 1e-3,
     working_set_size: int | str = "auto",
     start: ArrayLike | None = None,
+    carry: Carry | None = None,
     shrinking: bool = True,
     cache_size: float | str = "auto",
     max_steps: int | None = None,
@@ -52,6 +54,9 @@ def solve(
         How many variables the solver gets at a time, from 2 up. "auto" follows the solver's traits and progress.
     start
         A guess at β. It is clipped to the bounds, and its sums are repaired.
+    carry
+        That of an earlier `Solution` with the same kernel matrix, `rows` and `groups`. Kernel values are then computed
+        only for the variables in which `start` differs from a multiple of that solution.
     shrinking
         Whether to set aside, for a while, the variables that rest on a bound.
     cache_size
@@ -82,10 +87,12 @@ def solve(
         level, order = _first_level(problem, start)
         pace = Pace(traits, None if isinstance(working_set_size, str) else working_set_size, level, products, tol)
         p = level.f.copy()
-        if level.beta.any():
+        if carry := carry and carry.scaled_for(level.beta):
+            level.f -= carry.product_at(level, products.apply)
+        elif level.beta.any():
             level.f -= level.product(np.arange(level.size), products.apply)
         meter.lap("update")
-        certificate = Certificate(level, p, products, tol)
+        certificate = Certificate(level, p, products, tol, carry)
         while True:
             # What shrinking sets aside may be just what a fruitless round lacked.
             Descent(level, solver, name, pace, shrinking and not pace.fruitless).run(level, _AIM * tol)
@@ -107,7 +114,8 @@ def solve(
     if warn and message:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     back = slice(None) if order is None else order.argsort()
-    return Solution(level.beta[back], level.f[back], level.offsets(), report)
+    carry = None if certificate.error is None else Carry.of(level, p, certificate.error)
+    return Solution(level.beta[back], level.f[back], level.offsets(), report, carry)
 
 
 def _diagnosis(name: str, only_noise_left: bool) -> str:

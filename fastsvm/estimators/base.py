@@ -173,6 +173,7 @@ class BaseSVM(Persistent, BaseEstimator, metaclass=ABCMeta):
             self.max_time,
             self.callback,
             run.stop,
+            run.carries,
         )
         with claim_threads(self.n_jobs) as threads:
             kernel = KernelMatrix(
@@ -234,14 +235,18 @@ class BaseSVM(Persistent, BaseEstimator, metaclass=ABCMeta):
         """The weight of each support vector (rows) in each output (columns)."""
         return dense(self.dual_coef_).T
 
-    def _queries(self, X: Any) -> tuple[Any, Expansion]:
-        """X, checked, and the expansion to evaluate on it."""
+    def _expansion(self) -> Expansion:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if "expansion" not in self._prepared:
             vectors = self.support_ if self.kernel_.name == "precomputed" else self.support_vectors_
             self._prepared["expansion"] = Expansion(self.kernel_, vectors, self._output_weights(), self.intercept_)
-        return query_data(self, X), self._prepared["expansion"]
+        return self._prepared["expansion"]
+
+    def _queries(self, X: Any) -> tuple[Any, Expansion]:
+        """X, checked, and the expansion to evaluate on it."""
+        expansion = self._expansion()
+        return query_data(self, X), expansion
 
     def _values(self, X: Any) -> Matrix:
         X, expansion = self._queries(X)

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastsvm.decomposition.carry import Carry
 from fastsvm.qp.arrays import Matrix
+
+Carries = dict[bytes, Carry | None]  # each problem's, by its rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +40,12 @@ class Seed:
 
 @dataclass(frozen=True)
 class Run:
-    """One call of `fit`. It ends early if `stop`, which is polled from any thread, returns True."""
+    """One call of `fit`. It ends early if `stop`, which is polled from any thread, returns True.
+
+    `carries` is read and updated. Only fits with the same kernel on the same X may share it.
+    """
 
     started: float
     seed: Seed | None = None
     stop: Callable[[], bool] | None = None
+    carries: Carries | None = None

@@ -14,6 +14,7 @@ import numpy as np
 from fastsvm.decomposition import Progress, Report, solve
 from fastsvm.estimators.formulations import Formulation
 from fastsvm.estimators.progress import ProgressBar
+from fastsvm.estimators.runs import Carries
 from fastsvm.kernels import KernelMatrix
 from fastsvm.qp import Solver
 from fastsvm.qp.arrays import Indices, Vector
@@ -70,6 +71,7 @@ class Settings:
     max_time: float | None = None
     callback: Callable[[Progress], Any] | None = None
     stop: Callable[[], bool] | None = None
+    carries: Carries | None = None
 
 
 class Trainer:
@@ -193,6 +195,7 @@ class Trainer:
             tol=tol,
             working_set_size=settings.working_set_size,
             start=None if start is None else formulation.start(problem, start, growth),
+            carry=None if settings.carries is None else settings.carries.get(rows.tobytes()),
             shrinking=settings.shrinking,
             cache_size=settings.cache_size,
             max_steps=None if settings.max_steps is None else settings.max_steps - steps,
@@ -202,6 +205,8 @@ class Trainer:
             stop=self._must_stop,
             warn=False,
         )
+        if settings.carries is not None:
+            settings.carries[rows.tobytes()] = solution.carry
         if show is not None and solution.report.converged:
             show(None)
         coef, intercept = formulation.model(problem, solution, tol)
