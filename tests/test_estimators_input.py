@@ -29,7 +29,7 @@ BAD_VALUES = {
     "n_jobs": [0],
     "solver": ["nope", 3],
     "callback": [3],
-    "random_state": ["seed"],
+    "random_state": ["seed", -1, 2**32],
     "probability": ["yes"],
     "shrinking": ["no"],
 }

@@ -37,7 +37,9 @@ _RULES: dict[str, Rule] = {
     "max_time": _either(_NONE, _number(lambda seconds: seconds >= 0, "a non-negative number of seconds")),
     "callback": _either(_NONE, (callable, "a callable")),
     "random_state": _either(
-        _NONE, (lambda value: isinstance(value, (*_INTEGER, np.random.RandomState)), "an integer or a RandomState")
+        _NONE,
+        (lambda value: isinstance(value, _INTEGER) and 0 <= value < 2**32, "an integer from 0 to 2^32 - 1"),
+        (lambda value: isinstance(value, np.random.RandomState), "a RandomState"),
     ),
     "verbose": (lambda value: isinstance(value, (np.bool_, *_INTEGER)) and value >= 0, "True, False or a level"),
     # "deprecated" is what get_params() of scikit-learn 1.9's classifiers gives for False.
