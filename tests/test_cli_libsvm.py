@@ -288,6 +288,7 @@ def test_bad_data_is_named(content, cause, run):
         ("tune -s 1 -n 0.9 --threads 1 two out", 1, "failed with: ValueError: The specified nu is infeasible"),
         ("tune --scoring nothing two out", 1, "scoring"),
         ("tune --method auto -s 3 real out", 1, "Gaussian C-SVC"),
+        ("compare --repeats 0 two", 2, "a positive integer"),
         ("compare --solver nothing two", 1, "known solvers"),
     ],
 )
@@ -307,6 +308,7 @@ def test_outputs_are_compressed_if_their_names_say_so(suffix, codec, run):
         run(f"predict two model.{ending} out.{ending}")
     for name in ("model", "out"):
         assert codec.decompress(Path(f"{name}.{suffix}").read_bytes()) == Path(f"{name}.txt").read_bytes()
+        assert b".fastsvm-" not in Path(f"{name}.{suffix}").read_bytes()
 
 
 def test_any_error_of_a_plugin_is_one_line(run, monkeypatch):
@@ -376,6 +378,12 @@ def test_tune_writes_our_own_format_where_libsvms_falls_short(method, name, run)
     run(f"tune --method {method} -v 2 --threads 1 {name} tuned")
     run(f"predict {name} tuned out")
     assert_allclose(np.loadtxt("out"), fastsvm.load("tuned").predict(read_data(name)[0][:, 1:].toarray()))
+
+
+def test_tune_says_when_its_model_counts_from_0(run):
+    write("zero", *sample(SVC, rows=60), zero_based=True)
+    run("tune --method widths -v 2 --threads 1 zero tuned", warning="predict with --zero-based")
+    assert "Accuracy" in run("predict --zero-based zero tuned out")
 
 
 def test_compare_prints_a_row_for_each_setting(run):

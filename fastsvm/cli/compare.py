@@ -24,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-time", type=options.POSITIVE, default=60, metavar="SECONDS", help="per fit (default: 60)"
     )
-    parser.add_argument("--repeats", type=options.COUNT, default=1, metavar="N", help="of each fit; the fastest counts")
+    repeats = options.number(lambda count: count > 0, "a positive integer", int)
+    parser.add_argument("--repeats", type=repeats, default=1, metavar="N", help="of each fit; the fastest counts")
     parser.add_argument("--plot", metavar="FILE", help="draw the comparison in a .png, .svg or .pdf file")
     options.add_model_options(parser)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import warnings
 from collections import Counter
 from typing import Any
 
@@ -64,6 +65,8 @@ def run(arguments: argparse.Namespace) -> None:
         fastsvm.save_libsvm(model, path, zero_based=training.zero_based)
     else:
         fastsvm.save(model, path)
+        if training.zero_based:  # predict can tell only if its own file happens to use index 0 too
+            warnings.warn(f"{arguments.training_file} uses index 0, so predict with --zero-based", stacklevel=1)
     print(
         f"Best parameters{' for the scaled features' * (arguments.method == 'auto')}: {_as_flags(search.best_params_)}"
     )

@@ -6,7 +6,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +36,8 @@ def numbered_lines(path: FilePath) -> Iterator[NumberedLines]:
 def write_pieces(pieces: Iterable[str], path: FilePath) -> None:
     """Write a text file that `numbered_lines` reads, so compressed if its extension says so."""
     codec = _CODECS.get(Path(path).suffix.lower())
-    with replacing(path) as file, codec.open(file, "wb") if codec else nullcontext(file) as stream:
-        stream.writelines(piece.encode() for piece in pieces)
+    with replacing(path) as file:  # a stream for each piece, since gzip.open would record the name of the draft
+        file.writelines(codec.compress(piece.encode()) if codec else piece.encode() for piece in pieces)
 
 
 def read_data(path: FilePath, follow: Callable[[Any], Any] = iter) -> tuple[sp.csr_array, Vector]:
