@@ -1,5 +1,7 @@
 """Prediction against its slow twin."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,6 +9,8 @@ from oracle import kernel_values
 from scipy import sparse
 
 from fastsvm.kernels import Expansion, Kernel
+from fastsvm.kernels.geometry import Geometry
+from fastsvm.runtime import claim_threads, thread_count
 
 KERNELS = ["rbf", "linear", "poly", "sigmoid", "laplacian", "tanimoto"]
 
@@ -73,3 +77,25 @@ def test_bad_queries(value, cause):
     for method in (expansion.values, expansion.signs):
         with pytest.raises(ValueError, match=cause):
             method(X)
+
+
+@pytest.mark.parametrize("tolerance", [1e-12, 1e-5, 1e-3])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "laplacian"])
+def test_values_keep_to_a_tolerance_despite_heavy_weights_and_wild_rows(kernel, tolerance):
+    weights, X = np.random.default_rng(0).normal(size=(300, 1)), rows("dense", 200, 2)
+    weights[:5] *= 1e5
+    X[:3] *= 10
+    expansion = Expansion(Kernel(kernel, 0.02, 2, 0.5), rows("dense", 300, 0), weights, [1.0])
+    exact = expansion.values(X)
+    expansion.tolerance = tolerance
+    assert_allclose(expansion.values(X), exact, rtol=1e-11, atol=tolerance + 1e-10)
+    assert tolerance < 1e-3 or np.abs(expansion.values(X) - exact)[3:].max() > 1e-8  # float32 did take part
+
+
+def test_a_prediction_shares_the_cores_with_other_threads(monkeypatch):
+    used, scale = [], Geometry.scale
+    expansion = Expansion(Kernel("rbf", 0.1, 3, 0.5), rows("dense", 70, 0), np.ones((70, 1)), [0.0])
+    monkeypatch.setattr(Geometry, "scale", lambda self, X, threads: used.append(threads) or scale(self, X, threads))
+    with claim_threads(None), ThreadPoolExecutor(1) as pool:
+        pool.submit(expansion.values, rows("dense", 200, 1)).result()
+    assert used == [max(1, thread_count(None) // 2)]

@@ -153,3 +153,14 @@ def test_virtual_screening_example(tmp_path, capsys):
     run_example("virtual_screening.py", tmp_path / "molecules.csv", "--plot", tmp_path / "scores.png")
     assert float(capsys.readouterr().out.split("Held-out ROC AUC: ")[1].split()[0]) > 0.9
     assert (tmp_path / "scores.png").stat().st_size
+
+
+def test_floats_in_a_column_of_objects_are_numbers_and_codes_survive_becoming_floats():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"size": random.normal(size=120), "code": pd.Categorical(random.integers(0, 3, 120))})
+    y = (frame["size"] > 0) & (frame["code"] != 0)
+    raw = frame.astype({"size": object})
+    raw.loc[0, "size"] = None
+    model = pickle.loads(pickle.dumps(AutoSVC(cv=2, random_state=0).fit(raw, y)))
+    assert f1_score(y, model.predict(frame.assign(size=frame["size"] + 1e-6))) > 0.9
+    assert_array_equal(model.decision_function(frame.astype(float)), model.decision_function(frame))

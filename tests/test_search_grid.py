@@ -245,3 +245,47 @@ def test_warm_starts_save_steps():
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         GridSearchCV(SVC(), **{"param_grid": COSTS} | options).fit(X, Y)
+
+
+@pytest.mark.parametrize("names", [[0, 1], ["z", "a"]])
+def test_roc_auc_with_weights_and_tied_values(names):
+    data = (X[:, :2].round(), np.take(names, X[:, 0] + X[:, 1] > 0.3))
+    compare(svc(gamma=0.5), COSTS, data, {"sample_weight": WEIGHT}, scoring="roc_auc", return_train_score=True)
+
+
+def test_splits_may_be_masks():
+    compare(svc(), COSTS, (X.tolist(), Y.tolist()), cv=[(GROUPS < 8, GROUPS >= 8)])
+
+
+def test_earlier_steps_are_fitted_once_per_fold_and_setting():
+    fits = []
+
+    class Counting(StandardScaler):
+        def fit(self, X, y=None):
+            fits.append(self.with_std)
+            return super().fit(X, y)
+
+    model = make_pipeline(Counting(), svc())
+    grid = {"svc__C": [0.3, 1, 3], "svc__gamma": [0.1, 1]}
+    GridSearchCV(model, grid, cv=3, n_jobs=1, refit=False, refine=1).fit(X, Y)
+    assert len(fits) == 3
+    compare(model, grid | {"counting__with_std": [True, False]})
+
+
+def test_refinement_by_no_metric_fails_before_any_fit():
+    with pytest.raises(ValueError, match="refit must name the one to refine by"):
+        GridSearchCV(SVC(), COSTS, refine=1, scoring=["f1", "accuracy"], refit=False).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    "grid", [{"class_weight": [{1: 10}, {1: 100}, {1: 1000}], "gamma": [0.1, 1]}, {"gamma": [0.1, 0.11, 0.2, 1]}]
+)
+def test_scored_values_are_within_tol_when_work_is_carried_along(grid):
+    rows, labels = make_classification(1200, 6, weights=[0.95], random_state=0)
+
+    def spread(model, X, y):
+        return np.abs(model.decision_function(X)).mean()
+
+    ours = GridSearchCV(SVC(tol=1e-4), grid, scoring=spread, cv=2, refit=False).fit(rows, labels)
+    theirs = model_selection.GridSearchCV(svc(), grid, scoring=spread, cv=2, refit=False).fit(rows, labels)
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], atol=1e-3)

@@ -153,3 +153,8 @@ def test_plot_of_relevances_names_the_columns(ax):
     search = WidthSearchCV(SVR(), cv=2, max_evaluations=5).fit(pd.DataFrame(X, columns=list("abcdefgh")), TARGET)
     plot_relevances(search, top=2, ax=ax)
     assert {label.get_text() for label in ax.get_yticklabels()} == {"a", "b"}
+
+
+def test_bounds_for_a_class_that_does_not_exist():
+    with pytest.raises(ValueError, match=r"class '1', but the classes are \[0, 1\]"):
+        PatternSearchCV(SVC(), {"class_weight": {"1": (1, 5)}}).fit(X, Y)

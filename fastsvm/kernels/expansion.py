@@ -12,10 +12,12 @@ from fastsvm.kernels.engines import call_kernel, tiles
 from fastsvm.kernels.errors import sum_error
 from fastsvm.kernels.geometry import prepare
 from fastsvm.kernels.matrix import indexable
-from fastsvm.qp.arrays import Matrix
-from fastsvm.runtime import thread_count
+from fastsvm.kernels.points import Points
+from fastsvm.qp.arrays import Matrix, Vector
+from fastsvm.runtime import claim_threads, thread_count
 
-_SCREEN_FROM = 64  # with fewer rows, a float32 pass and its bookkeeping save nothing
+_FEW_ROWS = 64  # with fewer, a float32 pass saves nothing, and the cores are not held long enough to be worth sharing
+_USUAL = 0.95  # the share of rows whose roundoff sets how much is left to float32
 
 
 class Expansion:
@@ -23,10 +25,15 @@ class Expansion:
 
     `weights` is dense or sparse, with a row per vector and a column per output; each kernel value is computed
     once for all outputs. For a precomputed kernel, `vectors` holds the indices of the support vectors.
+
+    Attributes
+    ----------
+    tolerance
+        The error that `values` may have, at first 0. With a single output, float32 does as much as that allows.
     """
 
     def __init__(self, definition: Kernel, vectors: Any, weights: Any, intercepts: ArrayLike) -> None:
-        self._kernel = definition.name
+        self._kernel, self.tolerance = definition.name, 0.0
         self._intercepts = np.asarray(intercepts, dtype=np.float64)
         self._count = weights.shape[0]
         self._weights = weights
@@ -42,7 +49,7 @@ class Expansion:
             self._error = sum_error(np.float32, sizes.sum(axis=0), (sizes * sizes).sum(axis=0))
 
     def values(self, X: Any, n_jobs: int | None = None) -> Matrix:
-        """The outputs for each row of X, computed in float64."""
+        """The outputs for each row of X, computed in float64 unless `tolerance` allows less."""
         return self._evaluate(X, n_jobs, signs_only=False)
 
     def signs(self, X: Any, n_jobs: int | None = None) -> Matrix:
@@ -58,8 +65,11 @@ class Expansion:
             part = X if len(chunks) == 1 else X[chunk]
             if callable(self._kernel) or self._kernel in ("precomputed", "linear"):
                 out[chunk] = self._product(part)
+            elif count < _FEW_ROWS:
+                out[chunk] = self._tiled(part, threads, screen=False)
             else:
-                out[chunk] = self._tiled(part, threads, signs_only and count >= _SCREEN_FROM)
+                with claim_threads(n_jobs) as share:
+                    out[chunk] = self._tiled(part, share, signs_only)
         if not np.isfinite(out).all():
             require_finite(X)
             raise ValueError(OVERFLOW)
@@ -93,6 +103,8 @@ class Expansion:
             return sums.reshape(len(rows), len(self._intercepts)) + self._intercepts
 
         rows = np.arange(X.shape[0])
+        if self.tolerance and self._weights.ndim == 1 and len(rows) >= _FEW_ROWS and not screen:
+            return (self._within_tolerance(points, threads) + self._intercepts)[:, None]
         if not screen:
             return outputs(rows, np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -102,6 +114,23 @@ class Expansion:
             doubtful = np.flatnonzero(~(clear & np.isfinite(out.sum(axis=1))))
         out[doubtful] = outputs(doubtful, np.float64)
         return out
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _within_tolerance(self, points: Points, threads: int) -> Vector:
+        """The errors come from a few heavy weights and a few wild rows, so all the rest can be float32."""
+        roundoff, order = self._geometry.roundoff(points, self._points), np.abs(self._weights).argsort()
+        usual, sizes = roundoff <= np.quantile(roundoff, _USUAL, method="lower"), np.abs(self._weights[order])
+        bounds = sum_error(np.float32, sizes.cumsum(), (sizes * sizes).cumsum()) * roundoff[usual].max(initial=0)
+        light, heavy = np.split(order, [np.count_nonzero(bounds < self.tolerance)])
+        sums = np.zeros(len(roundoff))
+        for mask, columns, dtype in (
+            (usual, light, np.float32),
+            (usual, heavy, np.float64),
+            (~usual, order, np.float64),
+        ):
+            rows, weights = mask.nonzero()[0], self._weights[columns]
+            sums[rows] += tiles.apply(self._geometry, points, rows, self._points, columns, weights, dtype, threads)
+        return sums
 
 
 def _for_tiles(weights: Any) -> Any:

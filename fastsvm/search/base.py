@@ -14,6 +14,7 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
 from fastsvm.estimators.parameters import check_parameters
+from fastsvm.qp.arrays import Indices
 from fastsvm.search.axes import Params, last_step
 from fastsvm.search.evaluator import Evaluator, SearchStoppedWarning, deadline_after
 from fastsvm.search.folds import Job
@@ -52,6 +53,12 @@ def require_count(name: str, value: Any, least: int) -> None:
     """Raise a ValueError unless the parameter is an integer of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+
+
+def _indices(rows: Any) -> Indices:
+    """One side of a split, which may have come as a mask."""
+    rows = np.asarray(rows)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows
 
 
 class BaseSearch(model_selection.GridSearchCV):
@@ -129,7 +136,7 @@ class BaseSearch(model_selection.GridSearchCV):
         X, y = indexable(X, y)
         fit_params, split_params, score_params = self._route(params)
         splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        splits = [(np.asarray(train), np.asarray(test)) for train, test in splitter.split(X, y, **split_params)]
+        splits = [(_indices(train), _indices(test)) for train, test in splitter.split(X, y, **split_params)]
         if not splits:
             raise ValueError("cv gives no folds; a generator of splits can be used only once")
         if is_classifier(self.estimator) and (complaint := missing_class(y, splits)):

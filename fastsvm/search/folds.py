@@ -16,12 +16,15 @@ from sklearn.utils import get_tags
 
 from fastsvm.estimators import OneClassSVM
 from fastsvm.estimators.base import BaseSVM
-from fastsvm.estimators.runs import Run, Seed
+from fastsvm.estimators.runs import Carries, Run, Seed
 from fastsvm.kernels.definition import Kernel
 from fastsvm.qp.arrays import Indices
-from fastsvm.runtime import claim_threads
-from fastsvm.search.axes import Params, last_step
+from fastsvm.runtime import affordable, claim_threads
+from fastsvm.search.axes import Params, fingerprint, last_step
 from fastsvm.search.scoring import Note, Scorer, Scores
+
+_PREPARED_SHARE = 0.2  # of the available memory, for all folds after a Pipeline's earlier steps
+_LOOSEST = 1e-3  # the largest error in the values that are scored
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,21 @@ class Rows:
 Probe = Callable[[Any, Rows, Rows], Any]  # what a strategy wants to know of a fitted last step, its train and test rows
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """A fold after the fitted `steps` that come before the last, which had the candidate's `params`."""
+
+    params: Params
+    steps: list[tuple[str, Any]]
+    train: Rows
+    test: Rows
+
+
 @dataclass(eq=False)
 class Job:
     """All that is the same for every fit of a search. It goes to each worker once.
 
-    Setting `halted` ends the fits that run in this process.
+    Setting `halted` ends the fits that run in this process. `prepared` has each fold's latest, and does not travel.
     """
 
     estimator: Any
@@ -54,6 +67,10 @@ class Job:
     probe: Probe | None = None
     config: Params = field(default_factory=get_config)
     halted: bool = False
+    prepared: dict[int, Prepared] = field(default_factory=dict, init=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"prepared": {}}
 
 
 @dataclass(frozen=True)
@@ -126,9 +143,11 @@ class Fold:
     """Evaluates candidates of one family, which share the cut data and a Pipeline's fitted earlier steps."""
 
     def __init__(self, job: Job, number: int, seed: Seed | None = None, stop: Callable[[], bool] = bool) -> None:
-        self.job, self.seed, self.stop = job, seed, stop
+        self.job, self.number, self.seed, self.stop = job, number, seed, stop
         self.train, self.test = job.splits[number]
-        self._sides: tuple[Rows, Rows] | None = None
+        self._prepared: Prepared | None = None
+        self._carries: Carries = {}
+        self._gamma: Any = None  # that of the carries; nothing else in a family changes the kernel
 
     def evaluate(self, params: Params, most_threads: int | None) -> Outcome | None:
         """Fit and score a candidate, or return None if it was stopped."""
@@ -140,7 +159,8 @@ class Fold:
         ours = isinstance(last, BaseSVM)
         started = perf_counter()
         try:
-            train, test = self._sides = self._sides or self.prepare(model, prefix)
+            prepared = self._prepared = self._prepared or self.prepare(model, prefix, params)
+            train, test = prepared.train, prepared.test
             with claim_threads(last.n_jobs if ours else None) as threads:
                 if ours:
                     last.n_jobs = min(threads, most_threads or threads)  # for its predictions as well
@@ -155,7 +175,7 @@ class Fold:
         if complaint:
             notes.append((ConvergenceWarning, complaint))
         if apart:
-            model.steps[:-1] = self._head
+            model.steps[:-1] = prepared.steps
 
         def score(side: Rows, rows: Indices) -> Scores:
             whole = apart and not (job.scorer.by_name and side is test)  # fit_transform may differ from transform
@@ -181,26 +201,39 @@ class Fold:
         size = count_rows(self.job.X)
         return {name: take(value, rows) if count_rows(value) == size else value for name, value in params.items()}
 
-    def prepare(self, model: Any, prefix: str) -> tuple[Rows, Rows]:
-        """The training and the held-out rows. With a `prefix`, this fits the steps before the last."""
-        job = self.job
+    def prepare(self, model: Any, prefix: str, params: Params) -> Prepared:
+        """The fold for `model`, which has a candidate's `params`. With a `prefix`, the earlier steps are fitted."""
+        job, params = self.job, split_params(params, prefix)[0]
+        head_params, self._params = split_params(self._cut_params(job.fit_params, self.train), prefix)
+        known = job.prepared.get(self.number)
+        if known is not None and fingerprint(known.params) == fingerprint(params):
+            return known
         X, X_test = self._cut(model, self.train), self._cut(model, self.test)
         y, y_test = take(job.y, self.train), take(job.y, self.test)
-        head_params, self._params = split_params(self._cut_params(job.fit_params, self.train), prefix)
-        self._head = []
+        steps = []
         if prefix and len(model) > 1:
             head = model[:-1]
             X = head.fit_transform(X, y, **head_params)
-            X_test, self._head = head.transform(X_test), head.steps
+            X_test, steps = head.transform(X_test), head.steps
         test_weight = split_params(self._cut_params(job.fit_params, self.test), prefix)[1].get("sample_weight")
-        return Rows(X, y, self._params.get("sample_weight")), Rows(X_test, y_test, test_weight)
+        prepared = Prepared(
+            params, steps, Rows(X, y, self._params.get("sample_weight")), Rows(X_test, y_test, test_weight)
+        )
+        needed = 8 * len(job.splits) * (getattr(X, "size", 0) + getattr(X_test, "size", 0))
+        if steps and affordable(needed, _PREPARED_SHARE) == needed:
+            job.prepared[self.number] = prepared
+        return prepared
 
     def _fit(self, last: Any, train: Rows) -> str:
         """Fit the last step, and return why it did not converge."""
         if type(last).fit not in (BaseSVM.fit, OneClassSVM.fit) or set(self._params) - {"sample_weight"}:
             last.fit(*((train.X,) if train.y is None else (train.X, train.y)), **self._params)
             return ""
-        complaint = last._fit_in_place(train.X, train.y, train.weight, Run(perf_counter(), self.seed, self.stop))
+        if not np.array_equal(last.gamma, self._gamma):
+            self._carries, self._gamma = {}, last.gamma
+        run = Run(perf_counter(), self.seed, self.stop, self._carries)
+        complaint = last._fit_in_place(train.X, train.y, train.weight, run)
+        last._expansion().tolerance = min(last.tol, _LOOSEST)  # the model itself is no more exact than that
         self.seed = last._seed() if _start_is_irrelevant(last, last.kernel_) else None
         return complaint
 

@@ -56,6 +56,8 @@ class GridSearchCV(BaseSearch):
         require_count("refine", self.refine, 0)
         if not (candidates := list(ParameterGrid(self.param_grid))):
             raise ValueError("param_grid has no candidates")
+        if self.refine and self._metric is None and isinstance(self.scoring, list | tuple | set | dict):
+            raise ValueError(f"With several metrics, refit must name the one to refine by: one of {list(self.scoring)}")
         evaluator = self._evaluator(job)
         with evaluator.running(deadline):
             evaluator.evaluate(candidates)

@@ -52,7 +52,7 @@ class Outset:
                 f"This search needs one of fastsvm's estimators, or a Pipeline that ends in one, not {svm!r}"
             )
         check_parameters(vars(svm), type(svm).__name__)
-        train = Fold(job, 0).prepare(model, prefix)[0]
+        train = Fold(job, 0).prepare(model, prefix, {}).train
         X, y = training_data(clone(svm), train.X, train.y)
         weight = sample_weights(train.weight, X.shape[0])
         params, gamma, totals = svm.get_params(), None, {}

@@ -39,6 +39,10 @@ class Space:
                 raise ValueError(
                     f"The bounds of {axis[0]} must be (low, high) with 0 < low <= high < inf, not {pair!r}"
                 )
+            if len(axis) > 1 and outset.totals and axis[1] not in outset.totals:
+                raise ValueError(
+                    f"{axis[0]} has bounds for class {axis[1]!r}, but the classes are {list(outset.totals)}"
+                )
             own = outset.values.get(axis)
             start.append(np.log(pair).mean() if own is None else log(own))
         low, high = np.log(np.array(list(ranges.values()), dtype=np.float64)).T

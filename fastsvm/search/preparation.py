@@ -13,7 +13,16 @@ _MOST_CATEGORIES = 64  # per column; the rarer ones share a feature
 
 
 def _numeric(X: Any) -> np.ndarray:
-    return np.array([getattr(dtype, "kind", "O") in "biuf" for dtype in X.dtypes], dtype=bool)
+    return np.array([_holds_numbers(column) for _, column in X.items()], dtype=bool)
+
+
+def _holds_numbers(column: Any) -> bool:
+    """Floats count even in a column of objects, or each would be a category of its own."""
+    from pandas.api.types import infer_dtype  # optional, but there since this is a frame's column
+
+    if column.dtype == object:
+        return infer_dtype(column) in ("floating", "mixed-integer-float", "decimal")
+    return getattr(column.dtype, "kind", "O") in "biuf"
 
 
 def has_categories(X: Any) -> bool:
@@ -23,7 +32,12 @@ def has_categories(X: Any) -> bool:
 
 def _as_words(frame: Any) -> Any:
     """One type for the encoder, and one category for None, NaN and NA."""
-    return frame.astype(object).where(frame.notna(), "missing").astype(str)
+    return frame.astype(object).where(frame.notna(), "missing").map(_word)
+
+
+def _word(value: Any) -> str:
+    """One gap makes pandas read a column of codes as floats, so 3.0 is the category 3."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def preparation(X: Any) -> Any:

@@ -10,6 +10,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.metrics import check_scoring
 
+from fastsvm.estimators.voting import BaseSVC
+
 Scores = dict[str, float] | float
 Note = tuple[type[Warning], str]  # a warning for the caller, who may be in another process
 
@@ -21,6 +23,7 @@ class Scorer:
     function: Callable[..., Any]
     by_name: bool
     error_score: float | str
+    is_roc_auc: bool = False
 
     @classmethod
     def of(cls, estimator: Any, scoring: Any, error_score: float | str) -> "Scorer":
@@ -29,7 +32,7 @@ class Scorer:
             raise ValueError(f"error_score must be a number or 'raise', not {error_score!r}")
         parts = scoring.values() if isinstance(scoring, dict) else [scoring]
         function = check_scoring(estimator, scoring, raise_exc=error_score == "raise")
-        return cls(function, not any(map(callable, parts)), error_score)
+        return cls(function, not any(map(callable, parts)), error_score, scoring == "roc_auc")
 
     def __call__(self, model: Any, X: Any, y: Any, params: dict[str, Any], notes: list[Note]) -> Scores:
         try:
@@ -45,6 +48,8 @@ class Scorer:
         return {name: self._failed(s, notes) if isinstance(s, str) else _number(s) for name, s in scores.items()}
 
     def _call(self, model: Any, data: tuple[Any, ...], params: dict[str, Any], notes: list[Note]) -> Any:
+        if self.is_roc_auc and isinstance(model, BaseSVC) and (area := _roc_auc(model, *data, **params)) is not None:
+            return area
         try:
             return self.function(model, *data, **params)
         except TypeError as error:  # there is no public way to ask a scorer beforehand
@@ -56,6 +61,21 @@ class Scorer:
     def _failed(self, traceback: str, notes: list[Note]) -> float:
         notes.append((UserWarning, f"Scoring failed, so the score is set to {self.error_score}:\n{traceback}"))
         return float(self.error_score)
+
+
+def _roc_auc(svm: BaseSVC, X: Any, y: Any, sample_weight: Any = None) -> float | None:
+    """The share of pairs in the right order, or None unless the model and y have the same two classes.
+
+    scikit-learn's checks take as long as a quick fit, and hold the interpreter's lock while other threads wait.
+    """
+    positive, negative = (np.ravel(y) == label for label in svm.classes_[[-1, 0]])
+    weight = np.ones(len(positive)) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+    pairs = weight[positive].sum() * weight[negative].sum()
+    if len(svm.classes_) != 2 or not (positive | negative).all() or not 0 < pairs < np.inf:
+        return None
+    levels = np.unique(svm.decision_function(X), return_inverse=True)[1]
+    ups, downs = np.bincount(levels, weight * positive), np.bincount(levels, weight * negative)
+    return float((ups * (downs.cumsum() - downs / 2)).sum() / pairs)
 
 
 def _number(score: Any) -> float:
