@@ -21,6 +21,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from fastsvm import SVC, SVR, GridSearchCV, NuSVC, NuSVR, OneClassSVM
 from fastsvm.search.paths import Place, plan_paths
+from fastsvm.search.scoring import Scorer
 
 TOL = 1e-8
 RANDOM = np.random.default_rng(0)
@@ -249,8 +250,11 @@ def test_bad_options(options, message):
 
 @pytest.mark.parametrize("names", [[0, 1], ["z", "a"]])
 def test_roc_auc_with_weights_and_tied_values(names):
-    data = (X[:, :2].round(), np.take(names, X[:, 0] + X[:, 1] > 0.3))
-    compare(svc(gamma=0.5), COSTS, data, {"sample_weight": WEIGHT}, scoring="roc_auc", return_train_score=True)
+    rows, labels = X[:, :2].round(), np.take(names, Y)
+    model = svc(class_weight="balanced").fit(rows, labels)
+    for params in ({}, {"sample_weight": WEIGHT}):
+        found = Scorer.of(model, "roc_auc", "raise")(model, rows, labels, params, [])
+        assert found == pytest.approx(get_scorer("roc_auc")(model, rows, labels, **params), abs=1e-12)
 
 
 def test_splits_may_be_masks():
