@@ -17,6 +17,11 @@ TOL = 1.001e-3
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
 
+def assert_alike(found, expected, tolerance):
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
+
+
 @pytest.mark.parametrize("Estimator", ESTIMATORS)
 def test_defaults_are_scikit_learns(Estimator):
     ours, theirs = Estimator().get_params(), getattr(sklearn.svm, Estimator.__name__)().get_params()
@@ -40,13 +45,13 @@ def test_same_model_as_scikit_learn(Estimator, classes, kernel):
     for name in ("dual_coef_", "intercept_", "coef_", "offset_", "class_weight_", "classes_"):
         assert hasattr(ours, name) == hasattr(theirs, name)
         if hasattr(theirs, name):  # LIBSVM keeps kernel values in float32
-            assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=2e-3, atol=2e-3, strict=True)
+            assert_alike(getattr(ours, name), getattr(theirs, name), 2e-3)
     assert np.shape(ours.n_iter_) == np.shape(theirs.n_iter_)
     queries = sample(Estimator, seed=2)[0]
     for method in ("predict", "decision_function", "score_samples"):
         if hasattr(theirs, method):
             expected = getattr(theirs, method)(queries)
-            assert_allclose(getattr(ours, method)(queries), expected, rtol=1e-3, atol=1e-3, strict=True)
+            assert_alike(getattr(ours, method)(queries), expected, 1e-3)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid", "laplacian", "tanimoto"])

@@ -13,6 +13,9 @@ from threadpoolctl import threadpool_limits
 from fastsvm import Subproblem, available_solvers, get_solver, register_solver, solve
 from fastsvm.qp import run_solver, traits_of
 
+# SciPy 1.12's SLSQP warns when its own rounding takes it past a bound.
+pytestmark = pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
+
 
 def worst_pair(sub, tol):
     beta, f = sub.beta.copy(), sub.f.copy()
