@@ -62,7 +62,7 @@ class Course:
             share, keep = min(share, g.stop - g.start), self._recent
             if level.split:
                 keep = keep[(keep >= g.start) & (keep < g.stop)] - g.start
-            keep = keep[: max(0, min(share - 2, share * 3 // 4 if self.pace.hard else share // 2))]
+            keep = keep[: max(0, min(share - 2, share * 7 // 8 if self.pace.hard else share // 2))]
             first = self.steps % self.stride
             chosen.append(
                 g.start + _select.select(level.f[g], level.state[g], share, keep, self.threads, first, self.stride)

@@ -94,6 +94,6 @@ class Descent:
         pace.gained += max(0.0, gain)
         meter.steps += 1
         meter.inner_iterations += result.iterations
-        pace.note_effort(result.hard, meter.inner_iterations, (self.top.beta, level.beta))
+        pace.note_effort(result.hard, meter.inner_iterations, level)
         meter.lap("update")
         return distance, moved, result.hard

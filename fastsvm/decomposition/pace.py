@@ -5,17 +5,17 @@ Every decision here rests on counts, never on the clock, so that a fit repeats e
 
 import numpy as np
 
-from fastsvm.decomposition.level import FALLS, RISES, Level
+from fastsvm.decomposition.level import FALLS, FREE, RISES, Level
 from fastsvm.decomposition.products import Products
 from fastsvm.kernels.cache import COSTLY
 from fastsvm.qp import SolverTraits
-from fastsvm.qp.arrays import Vector
 from fastsvm.runtime import affordable, require_memory
 
 _CRAWLING = 300  # inner iterations per support vector; an ordinary fit takes 3 to 100
 # On a cluster each step costs milliseconds of messages, so working sets may be so many times larger. The block is the
 # client's work alone, which pays only with so many variables in all for each one in it.
 _REMOTE_GROWTH, _REMOTE_ROWS = 4, 12
+_SECOND_ORDER = 2e-4  # times free³: the inner iterations that cost about as much as a second-order solve
 _FRUITLESS_ROUNDS = 2  # in float64, without halving the gap
 _NOISE = 10  # so many typical rounding errors may be out of any solver's reach
 _HOPELESS = 100  # times tol: a gap made of rounding errors this large will not close by luck
@@ -59,11 +59,13 @@ class Pace:
             self._most = max(self.least, int((affordable(entry * wanted**2, share=0.5) / entry) ** 0.5))
         return self._most
 
-    def note_effort(self, exhausted: bool, iterations: int, betas: tuple[Vector, ...]) -> None:
+    def note_effort(self, exhausted: bool, iterations: int, level: Level) -> None:
         """Call the problem hard once the solver runs out of iterations, or has used far more than is usual."""
         crawling = self.grows and iterations > self._usual
         if crawling:  # counted only now and then, as that is a pass over all variables
-            self._usual = _CRAWLING * (self.least + max(int(np.count_nonzero(beta)) for beta in betas))
+            support = max(int(np.count_nonzero(part.beta)) for part in (self.top, level))
+            free = min(int(np.count_nonzero(level.state == FREE)), 2 * self._limit)
+            self._usual = max(_CRAWLING * (self.least + support), int(_SECOND_ORDER * free**3))
         if not self.hard and (exhausted or (crawling and iterations > self._usual)):
             self.hard = self.wants_check = True
             self._most = None

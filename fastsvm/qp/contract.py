@@ -1,7 +1,7 @@
 """What an inner solver receives, returns and declares, and the chores done on its answer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,10 @@ class Subproblem:
             f = self.f - self._times(beta - self.beta)
         ends = (_box.extremes(f[g], beta[g], self.low[g], self.high[g]) for g in self.groups)
         return max(0.0, *(top - bottom for top, bottom in ends))
+
+    def moved_to(self, beta: Vector) -> "Subproblem":
+        """The same block, starting from `beta`."""
+        return replace(self, beta=beta, f=self.f - self._times(beta - self.beta))
 
     def objective(self, beta: Vector) -> float:
         """How the objective changes between the start and `beta`; progress is negative."""
