@@ -78,6 +78,7 @@ class Course:
         if self.stride > 1 and not moved:
             self.stride, self._may_stride = 1, False
             return
+        self._may_stride |= pace.hard and pace.automatic and moved > 0
         if moved < _MOVING * size and self._may_stride:
             self.stride = min(_MOST_STRIDE, 2 * self.stride + 1)
         elif moved > 1.5 * _MOVING * size:
