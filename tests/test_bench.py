@@ -71,6 +71,19 @@ def test_cluster(run):
     assert "**In all**" in sections["dask-projection"]
 
 
+def test_scaling(run):
+    sections = run("scaling", "performance.md")
+    assert set(sections) == {"thread-scaling", "hard-problems"}
+    gaps = re.findall(r"(\S+e[-+]\d+) \|\n", "".join(sections.values()))
+    assert len(gaps) == 6
+    assert max(map(float, gaps)) <= 1e-3
+
+
+def test_features(run):
+    pytest.importorskip("pandas")
+    assert run("features", "performance.md")["features"].count("× |\n") == 16
+
+
 def test_benchmark(run):
     table = run("benchmark", "performance.md", "--tasks", "adult", "--peers", "libsvm")["benchmark"]
     assert re.search(r"\| adult \(generated\) \| 400 × 14 \| LIBSVM \|.*\d× \|.*\d× \|", table)
