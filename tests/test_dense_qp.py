@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from fastsvm.solvers._newton import Newton
-from fastsvm.solvers.dense_qp import DenseQP
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_breast_cancer
 
 from fastsvm.qp import Subproblem, run_solver
+from fastsvm.solvers._newton import Newton
+from fastsvm.solvers.dense_qp import DenseQP
 
 TOL = 5e-4
 

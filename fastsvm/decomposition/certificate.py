@@ -14,6 +14,7 @@ from fastsvm.kernels.errors import sum_error
 from fastsvm.qp.arrays import Indices, Vector
 
 _NEGLIGIBLE = 1e-6  # an error bound below this share of tol is that of float64 itself
+_TIGHT = 1e-5
 
 
 class Certificate:
@@ -43,6 +44,13 @@ class Certificate:
         """Rid all of f of its errors. A float64 descent would chase them, since no β can explain them."""
         if self.error is not None:
             self._recompute(self.error.nonzero()[0], self.error)
+
+    def objective(self) -> float:
+        """−½ βᵀ(p + f). Float32's errors in f cost its last digits, unless a tight tol asks for them."""
+        level = self.level
+        if self.error is not None and self.tol <= _TIGHT:
+            self._recompute((self.error * level.beta).nonzero()[0], self.error)
+        return -float(np.vdot(level.beta, self.p + level.f)) / 2
 
     def _resolution(self) -> float:
         """A bound on float64's own errors in f."""

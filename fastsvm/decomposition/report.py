@@ -35,7 +35,7 @@ class Report:
     gap
         The KKT gap on the whole problem, in float64.
     objective
-        ½ βᵀ(K + D)β − pᵀβ. It comes from `Solution.f`, so it is good to five digits or more.
+        ½ βᵀ(K + D)β − pᵀβ. It is good to about five digits, and to float64's precision with a `tol` of 1e-5 or less.
     steps
         Working sets solved.
     inner_iterations

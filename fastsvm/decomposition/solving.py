@@ -103,7 +103,7 @@ def solve(
                 break
             if products.precision is np.float64:
                 certificate.correct_all()
-        objective = -float(np.vdot(level.beta, p + level.f)) / 2
+        objective = certificate.objective()
 
     message = ""
     if gap > tol:
