@@ -194,7 +194,7 @@ def test_memory_is_linear_in_the_rows():
 
 @pytest.mark.skipif(memory.available_memory() < 10 * 2**30, reason="needs 9 GB of address space")
 def test_offsets_past_two_to_the_31_in_a_stored_matrix(monkeypatch):
-    monkeypatch.setattr("fastsvm.kernels.matrix.require_finite", lambda X: None)  # most pages stay untouched
+    monkeypatch.setattr("fastsvm.kernels.matrix.require_finite", lambda *_: None)  # most pages stay untouched
     matrix, last = np.zeros((46_400, 46_400), np.float32), [46_398, 46_399]
     matrix[-2:, -2:] = [[2, 1], [1, 3]]
     K = KernelMatrix(matrix, "precomputed")

@@ -13,9 +13,9 @@ from fastsvm.qp.arrays import Indices, Vector
 
 _BLOCK_GAIN = 0.2  # a block is solved to this share of the level's gap
 _SHRINK_BELOW = 0.6  # the share of a level's rows under which the active ones become a level of their own
-# A variable on a bound stays active while its f is within so many gaps of the middle. The far limit is safe enough
-# to finish the work; the near one applies sooner, and is good for lowering the gap to _SHRUNK_GAIN of what it was.
-_FAR, _NEAR, _SHRUNK_GAIN = 0.8, 0.2, 0.3
+# A variable on a bound stays active while its f is within so many gaps of the middle. The far limit, the other end,
+# is safe enough to finish with; the near one applies sooner, and serves to lower the gap to _SHRUNK_GAIN of itself.
+_FAR, _NEAR, _SHRUNK_GAIN = 0.5, 0.2, 0.3
 
 
 class Descent:
