@@ -31,7 +31,7 @@ if platform.machine().lower() in ("x86_64", "amd64") and not MSVC:
 
 # Never -ffast-math: it would make the whole process flush subnormal numbers.
 FLAGS = ["/O2"] if MSVC else ["-O3", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv", "-ffp-contract=fast"]
-DEBUG = [] if MSVC else ["-g", "-fsanitize=address"] if CHECKED else ["-g0"]
+DEBUG = [] if MSVC else ["-O1", "-g1", "-fsanitize=address"] if CHECKED else ["-g0"]
 
 
 def module_name(source: Path) -> str:
@@ -99,7 +99,7 @@ setup(
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,
-            "initializedcheck": CHECKED,
+            "initializedcheck": False,
             "wraparound": False,
             "cdivision": True,
         },
