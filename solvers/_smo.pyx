@@ -99,7 +99,8 @@ cdef Py_ssize_t iterate(const real* matrix, double* gradient, double* beta, cons
             # The reference is the new f of a variable that can rise, so that the winning score is not negative.
             k = j if edge[g] <= j < edge[g + 1] else max(rising[g], edge[g])
             reference = f[k] - <real>step * (first[k] - second[k])
-            reference -= <real>(4 * epsilon * (fabs(reference) + fabs(f[k])))
+            # An odd share of the gap below it, scores that differ only by rounding tie, and the index decides.
+            reference -= <real>(4 * epsilon * (fabs(reference) + fabs(f[k])) + 0.0371 * best.gap)
             rising[g] = steepest(f, no_rise, first, second, <real>step, reference, <key>edge[g], <key>edge[g + 1], mask)
 
     for g in range(groups):
@@ -121,5 +122,5 @@ def run(const real[:, ::1] matrix, double[::1] f, double[::1] beta, const double
                            stride, <int32_t>index_mask(size), &gap)
         else:
             done = iterate(&matrix[0, 0], &f[0], &beta[0], &low[0], &high[0], size, split, tol, limit, scratch,
-                           stride, <int64_t>index_mask(size), &gap)
+                           stride, <int64_t>0xFFFFFFFF, &gap)  # leaves 20 bits to compare, so that rounding seldom decides
     return done, gap

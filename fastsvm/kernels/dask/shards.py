@@ -171,7 +171,10 @@ class Shards:
     def _send(self, shards: list[int]) -> None:
         for shard in shards:
             rows = self.X[self.bounds[shard] : self.bounds[shard + 1]]
-            (self.raw[shard],) = self.client.scatter([rows], workers=[self.owners[shard]], hash=False)
+            try:
+                (self.raw[shard],) = self.client.scatter([rows], workers=[self.owners[shard]], hash=False)
+            except KeyError as error:  # how the scheduler says that it no longer knows the worker
+                raise ConnectionError(f"worker {self.owners[shard]} has gone") from error
             self.traffic.sent += _bytes(rows)
 
     def _load(self, shards: list[int]) -> None:
