@@ -65,7 +65,7 @@ def _run(name: str, task: Task, data: Data, peer_names: Sequence[str], repeats: 
 
     ours, peers = run(Entrant("fastsvm", "fastsvm"), None), list[Measurement]()
     for entrant in _peers(peer_names, task, data):
-        if peers and entrant.name == "oneDAL, float64":  # needed only where float32 falls short
+        if entrant.name == "oneDAL, float64" and any(peer.entrant.name == "oneDAL, float32" for peer in peers):
             continue
         found = run(entrant, min(max_time, min((peer.fit for peer in peers), default=inf) + _FIRST_CALL))
         if found.gap <= _PEER_GAP:

@@ -122,5 +122,5 @@ def run(const real[:, ::1] matrix, double[::1] f, double[::1] beta, const double
                            stride, <int32_t>index_mask(size), &gap)
         else:
             done = iterate(&matrix[0, 0], &f[0], &beta[0], &low[0], &high[0], size, split, tol, limit, scratch,
-                           stride, <int64_t>0xFFFFFFFF, &gap)  # leaves 20 bits to compare, so that rounding seldom decides
+                           stride, <int64_t>0xFFFFFFFF, &gap)  # 20 bits are compared, so rounding seldom decides
     return done, gap
