@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from sklearn import svm
 
 from fastsvm import SVC, NuSVR, OneClassSVM, compare_solvers, get_solver, register_solver
 from fastsvm.lab import Certificate, comparing
+from fastsvm.lab.worker import Worker
 from fastsvm.qp import registry
 
 X, y = sample(SVC, rows=300)
@@ -151,3 +153,13 @@ def test_other_estimators_and_weights(model):
 def test_the_callers_mistakes_raise(options, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         compare_solvers(**{"model": SVC(), "X": X, "y": y} | options)
+
+
+def test_the_worker_keeps_its_state_when_its_memory_grows():
+    def grow():
+        sys.ballast = bytearray(b"x") * 400_000_000
+        time.sleep(1.1)  # loky looks at most once a second
+        return os.getpid()
+
+    with Worker(int) as worker:
+        assert worker.call(None, grow) == worker.call(None, os.getpid)

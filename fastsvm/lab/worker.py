@@ -1,11 +1,17 @@
 """A second process for calls that may hang or crash, since only a process can be stopped from outside."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 
 T = TypeVar("T")
+
+
+def _never_recycle() -> None:
+    """Loky replaces a process that has grown by 300 MB, and has no option against it. The state would be lost."""
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
 
 class Worker:
@@ -19,7 +25,7 @@ class Worker:
         """`function(*arguments)`. A TimeoutError after `seconds`, or a ChildProcessError, also ends the process."""
         try:
             if self._pool is None:
-                self._pool = ProcessPoolExecutor(1)
+                self._pool = ProcessPoolExecutor(1, initializer=_never_recycle)
                 self._pool.submit(self._prepare).result()
             return self._pool.submit(function, *arguments).result(seconds)
         except TimeoutError:
