@@ -48,6 +48,8 @@ def _cases(given: Source, rows: int) -> Iterator[Case]:
     yield Case("`probability=True`", dense, {"probability": True})
     yield Case("squared hinge, against the hinge", dense, {"loss": "squared_hinge"})
     yield Case("10 classes", given.load("mnist", rows))
+    yield Case("26 classes", given.load("letter", rows))
+    yield Case("26 classes, `probability=True`", given.load("letter", rows), {"probability": True})
     yield Case("`NuSVR`", houses, estimator="NuSVR")
     yield Case("`OneClassSVM`", houses, estimator="OneClassSVM")
 

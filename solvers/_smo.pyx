@@ -1,5 +1,6 @@
 """SMO's steps: two vectorised passes over the block each, in the block's own precision."""
 
+from cython.parallel cimport prange, threadid
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport INFINITY, fabs
 
@@ -9,6 +10,8 @@ include "solvers/_keys.pxi"
 
 cdef enum:
     LINE = 64  # bytes; vector loads are fastest from the start of a cache line
+
+cdef int64_t WIDE_MASK = 0xFFFFFFFF  # in float64 20 bits are compared, so rounding seldom decides
 
 cdef struct Pair:
     Py_ssize_t rising, falling
@@ -122,5 +125,36 @@ def run(const real[:, ::1] matrix, double[::1] f, double[::1] beta, const double
                            stride, <int32_t>index_mask(size), &gap)
         else:
             done = iterate(&matrix[0, 0], &f[0], &beta[0], &low[0], &high[0], size, split, tol, limit, scratch,
-                           stride, <int64_t>0xFFFFFFFF, &gap)  # 20 bits are compared, so rounding seldom decides
+                           stride, WIDE_MASK, &gap)
     return done, gap
+
+
+def run_batch(const double[:, ::1] matrix, batch, double[::1] f, double[::1] beta, const double[::1] tol,
+              double sweeps, int threads):
+    """`run` on each problem of a `Batch`, for up to `sweeps` steps per variable. Return the steps that each took."""
+    cdef const double[::1] low = batch.low, high = batch.high, diagonal = batch.diagonal
+    cdef const Py_ssize_t[::1] rows = batch.rows, ends = batch.ends, splits = batch.splits
+    cdef Py_ssize_t count = tol.shape[0], largest = 0, entries = 0, t, a, b, first, size
+    for t in range(count):
+        size = ends[t + 1] - ends[t]
+        largest, entries = max(largest, size), entries + size * size
+    threads = threads if entries > 100_000 else 1
+    cdef Py_ssize_t stride = (largest // LINE + 1) * LINE
+    cdef double[:, ::1] memory = np.empty((threads, 4 * stride + largest * largest + LINE))
+    cdef Py_ssize_t[::1] steps = np.empty(count, np.intp)
+    cdef double* scratch
+    cdef double* block
+    cdef const double* line
+    for t in prange(count, nogil=True, schedule="guided", num_threads=threads):
+        first, size = ends[t], ends[t + 1] - ends[t]
+        scratch = &memory[threadid(), 1]  # the first entry takes the gap
+        scratch = scratch + (LINE - <size_t>scratch % LINE) % LINE // sizeof(double)
+        block = scratch + 4 * stride
+        for a in range(size):
+            line = &matrix[rows[first + a], 0]
+            for b in range(size):
+                block[a * size + b] = line[rows[first + b]]
+            block[a * size + a] += diagonal[first + a]
+        steps[t] = iterate(block, &f[first], &beta[first], &low[first], &high[first], size, splits[t], tol[t],
+                           <Py_ssize_t>(sweeps * size), scratch, stride, WIDE_MASK, &memory[threadid(), 0])
+    return steps.base

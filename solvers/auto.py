@@ -5,10 +5,12 @@ steps the loop marks the fit as hard, and from then on hands over larger blocks 
 a short try, which often suffices near the end of a fit, and more for as long as it promises to be the cheaper.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from fastsvm.qp import SolverResult, SolverTraits, Subproblem
+from fastsvm.qp.arrays import Indices
 
 from .dense_qp import DenseQP
 from .smo import SMO
@@ -34,6 +36,11 @@ class Auto:
 
     name: ClassVar[str] = "auto"
     traits: ClassVar[SolverTraits] = replace(SMO.traits, copies=DenseQP.traits.copies)
+
+    @property
+    def on_batch(self) -> Callable[..., Indices]:
+        """For a fit's many small problems. The other solvers have none, so all comparisons go through the one loop."""
+        return self.usual.run_batch
 
     def __call__(self, sub: Subproblem, tol: float) -> SolverResult:
         if not sub.hard:

@@ -11,6 +11,8 @@ from typing import ClassVar
 import numpy as np
 
 from fastsvm.qp import SolverResult, SolverTraits, Subproblem
+from fastsvm.qp.arrays import Indices, Matrix, Vector
+from fastsvm.qp.batch import Batch
 from fastsvm.runtime import load_variant
 
 _steps = load_variant("fastsvm.solvers._smo")
@@ -45,3 +47,7 @@ class SMO:
             done += steps
             if steps < limit or done == budget or sub.stop():
                 return SolverResult(beta, done, hard=done == budget and gap > 2 * tol)
+
+    def run_batch(self, matrix: Matrix, batch: Batch, f: Vector, beta: Vector, tol: Vector, threads: int) -> Indices:
+        """Improve `beta` in place for each problem on the float64 `matrix`, and return the steps that each took."""
+        return _steps.run_batch(matrix, batch, f, beta, tol, self.sweeps, threads)

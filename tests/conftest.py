@@ -19,6 +19,19 @@ def private_registry(monkeypatch):
 
 
 @pytest.fixture
+def blockwise(monkeypatch):
+    """Callable kernels are asked for blocks, as they are on more rows than a test has."""
+    monkeypatch.setattr("fastsvm.kernels.matrix._ONE_CALL", 0)
+
+
+@pytest.fixture(params=["in one call", "blockwise"])
+def either_way(request):
+    """Both ways of calling a callable kernel."""
+    if request.param == "blockwise":
+        request.getfixturevalue("blockwise")
+
+
+@pytest.fixture
 def four_threads(monkeypatch):
     """Let `n_jobs` reach four threads, whatever the machine has."""
     if not openmp_limit():

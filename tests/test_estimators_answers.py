@@ -93,6 +93,7 @@ def test_a_solver_that_does_not_fit_says_which_do():
 
 
 @pytest.mark.parametrize("Estimator", ESTIMATORS)
+@pytest.mark.usefixtures("either_way")
 def test_precomputed_and_callable_kernels_match_the_built_in_one(Estimator):
     (X, y), queries = sample(Estimator, classes=3), sample(Estimator, rows=7, seed=1)[0]
     weight = np.arange(len(X)) % 3
@@ -103,6 +104,7 @@ def test_precomputed_and_callable_kernels_match_the_built_in_one(Estimator):
 
 
 @pytest.mark.parametrize("container", [str, list])
+@pytest.mark.usefixtures("either_way")
 def test_a_callable_kernel_takes_rows_of_any_kind(container):
     def shared_letters(A, B):
         return [[len(set(a) & set(b)) for b in B] for a in A]

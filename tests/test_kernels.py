@@ -135,6 +135,7 @@ def test_named_gammas(gamma, container):
     assert KernelMatrix(container(np.full((5, 2), 0.1))).definition.gamma == 1
 
 
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("source", ["built in", "precomputed", "float32", "callable"])
 def test_columns_and_subsets_of_every_engine(source):
     X, picks = data("dense"), np.array([9, 3, 3, 140])
@@ -153,6 +154,7 @@ def test_columns_and_subsets_of_every_engine(source):
     assert_allclose(part.apply(None, None, [1, 0, -2]), wanted @ [1, 0, -2], atol=1e-6)
 
 
+@pytest.mark.usefixtures("blockwise")
 @pytest.mark.parametrize("capacity", [1, 10, 150])
 def test_the_cache_gives_the_same_values_and_computes_each_kept_column_once(capacity):
     X, random, computed = data("dense"), np.random.default_rng(0), []

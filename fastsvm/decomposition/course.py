@@ -5,6 +5,7 @@ import numpy as np
 from fastsvm.decomposition import _select
 from fastsvm.decomposition.level import FREE, Level
 from fastsvm.decomposition.pace import Pace
+from fastsvm.qp import Engine
 from fastsvm.qp.arrays import Indices, Vector
 
 _BLOCK_SHARE = 0.2  # of a step's kernel values, the share that goes into the block
@@ -13,6 +14,11 @@ _MOVING = 0.45  # if less of a working set moves, its variables were too much al
 _MOST_STRIDE = 15
 _IDLE_STEPS = 3  # in a row without gain
 _PATIENCE = 100  # moves per variable in which the gap must fall by a tenth, or the objective by a thousandth
+
+
+def cheap_block(engine: Engine) -> float:
+    """The size up to which one block for a whole problem costs less than several steps would."""
+    return float((_CHEAP_BLOCK / (engine.cost + 16)) ** 0.5)
 
 
 class Course:
@@ -41,7 +47,7 @@ class Course:
             return False
         if level.size <= self.size or not pace.grows:
             return level.size <= self.size
-        cheap = level.size <= 1.5 * self.size or level.size**2 * (pace.products.engine.cost + 16) <= _CHEAP_BLOCK
+        cheap = level.size <= 1.5 * self.size or level.size <= cheap_block(pace.products.engine)
         return (cheap or pace.hard or self._spent >= level.size**2) and pace.fits(level.size)
 
     def choose(self, ends: list[tuple[float, float]], violators: int) -> Indices:

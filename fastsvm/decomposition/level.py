@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fastsvm.decomposition import _select
-from fastsvm.qp import restore_sum
-from fastsvm.qp.arrays import Indices, Vector
+from fastsvm.qp import _box
+from fastsvm.qp.arrays import Indices, Vector, group_edges
 
 RISES, FALLS, FREE = 1, 2, 3  # the values of `Level.state`
 Apply = Callable[[Indices, Indices, Vector], Vector]
@@ -45,11 +45,8 @@ class Level:
 
     def restore_sums(self, totals: Vector) -> None:
         """Give each group its total. This leaves f as it is."""
-        for g, total in zip(self.groups, totals, strict=True):
-            missing = total - self.beta[g].sum()
-            if missing and abs(missing) > 1e-14 * np.abs(self.beta[g]).sum():
-                restore_sum(self.beta[g], self.low[g], self.high[g], missing)
-                self.state = _select.states(self.beta, self.low, self.high)
+        _box.restore_sums(self.beta, self.low, self.high, totals, group_edges(self.split, self.size))
+        self.state = _select.states(self.beta, self.low, self.high)
 
     def part(self, members: Indices) -> "Level":
         """A copy of the variables `members`, which are in increasing order."""
@@ -104,13 +101,7 @@ class Level:
 
     def offsets(self) -> Vector:
         """Per group, the mean f of the free variables or, with none, the middle of the interval that is allowed."""
-        offsets = []
-        for group, ends in zip(self.groups, self.ends(1), strict=True):
-            values = self.f[group][self.state[group] == FREE]
-            if not len(values):
-                values = np.array([end for end in ends if abs(end) < np.inf] or [0.0])
-            offsets.append(values.sum() / len(values))
-        return np.array(offsets)
+        return _box.survey(self.f, self.beta, self.low, self.high, group_edges(self.split, self.size))[1]
 
 
 def widest(ends: list[tuple[float, float]]) -> float:

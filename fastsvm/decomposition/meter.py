@@ -9,10 +9,10 @@ from fastsvm.decomposition.report import PHASES, Progress
 
 @dataclass(slots=True)
 class Meter:
-    max_steps: int | None
-    max_time: float | None
-    callback: Callable[[Progress], object] | None
-    stop: Callable[[], bool] | None
+    max_steps: int | None = None
+    max_time: float | None = None
+    callback: Callable[[Progress], object] | None = None
+    stop: Callable[[], bool] | None = None
 
     steps: int = 0
     inner_iterations: int = 0

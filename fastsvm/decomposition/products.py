@@ -16,6 +16,12 @@ _TINY = 128  # with so few rows float32 saves no time
 _UNBOUNDED = 1e60  # a squared step that only a problem without a minimum takes
 
 
+def empty_block(size: int, precision: Precision) -> Matrix:
+    """A square matrix that starts at a cache line."""
+    memory = np.empty(size * size * np.dtype(precision).itemsize + 64, np.uint8)
+    return np.ndarray((size, size), precision, memory, -memory.ctypes.data % 64)
+
+
 class Products:
     def __init__(self, engine: Engine, threads: int, meter: Meter) -> None:
         self.engine, self.threads, self.meter = engine, threads, meter
@@ -26,10 +32,9 @@ class Products:
         self._squares: dict[Precision, float] = {np.float32: 0.0, np.float64: 0.0}
 
     def block(self, level: Level, members: Indices, precision: Precision) -> Matrix:
-        """K + D among `members`, starting at a cache line."""
-        size, dtype = len(members), np.dtype(precision if self.precision is np.float32 else np.float64)
-        memory = np.empty(size * size * dtype.itemsize + 64, np.uint8)
-        matrix: Matrix = np.ndarray((size, size), dtype, memory, -memory.ctypes.data % 64)
+        """K + D among `members`."""
+        size = len(members)
+        matrix = empty_block(size, precision if self.precision is np.float32 else np.float64)
         rows = level.rows[members]
         self.engine.block(rows, rows, matrix, self.threads)
         if level.diagonal is not None:

@@ -21,7 +21,7 @@ from fastsvm.qp import Problem, Solver, get_solver, require_support, solver_name
 from fastsvm.qp.arrays import Indices, Vector
 from fastsvm.runtime import claim_threads
 
-_AIM = 0.9  # of tol, so that small rounding errors do not force a second round
+AIM = 0.9  # of tol, so that small rounding errors do not force a second round
 _FAINT = 1e-6  # float32 would round away a smaller D, which may be all that keeps β finite
 
 
@@ -95,7 +95,7 @@ def solve(
         certificate = Certificate(level, p, products, tol, carry)
         while True:
             # What shrinking sets aside may be just what a fruitless round lacked.
-            Descent(level, solver, name, pace, shrinking and not pace.fruitless).run(level, _AIM * tol)
+            Descent(level, solver, name, pace, shrinking and not pace.fruitless).run(level, AIM * tol)
             meter.lap("select")
             gap = certificate.gap()
             meter.lap("check")

@@ -1,7 +1,8 @@
 """scikit-learn's five kernel SVMs, on the one problem and the one loop.
 
 A fit checks its input (`parameters`, `inputs`, `weights`), cuts it into tasks (`one_vs_one`, `probability`) and hands
-them to a `training.Trainer`, which turns each into a problem through one of the `formulations` and solves it.
+them to a `training.Trainer`, which turns each into a problem through one of the `formulations` and solves it. A
+classifier's tasks pass through a `tournament`, which solves the small ones together.
 """
 
 from fastsvm.estimators.classifiers import SVC, NuSVC

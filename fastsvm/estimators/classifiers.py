@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm.estimators.base import Callback, Gamma, KernelChoice, documented
-from fastsvm.estimators.formulations import Formulation, Hinge, NuHinge, SquaredHinge
+from fastsvm.estimators.formulations import Hinge, NuHinge, Separating, SquaredHinge
 from fastsvm.estimators.voting import BaseSVC
 from fastsvm.qp import Solver
 from fastsvm.qp.arrays import Vector
@@ -67,7 +67,7 @@ class SVC(BaseSVC):
     ) -> None:
         self._keep(locals())
 
-    def _formulation(self) -> Formulation:
+    def _formulation(self) -> Separating:
         return Hinge(float(self.C)) if self.loss == "hinge" else SquaredHinge(float(self.C))
 
 
@@ -123,7 +123,7 @@ class NuSVC(BaseSVC):
     ) -> None:
         self._keep(locals())
 
-    def _formulation(self) -> Formulation:
+    def _formulation(self) -> Separating:
         return NuHinge(float(self.nu))
 
     def _require_feasible(self, totals: Vector) -> None:

@@ -4,14 +4,13 @@ LIBSVM's coefficient matrix has a column per row of X and a line per *other* cla
 coefficient against class o in line o if o < c, and in line o − 1 otherwise.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastsvm.estimators.training import Fit, Task
+from fastsvm.estimators.training import Task
 from fastsvm.qp.arrays import Indices, Matrix, Vector
 from fastsvm.runtime import require_memory
 
@@ -24,7 +23,7 @@ def require_few_classes(classes: int, rows: int) -> None:
     remedy = "If y holds regression targets, use SVR."
     if classes > MAX_CLASSES:
         raise ValueError(f"y has {classes} classes, which make {pairs} pairs; the limit is {MAX_CLASSES}. {remedy}")
-    require_memory(40 * (classes - 1) * rows + 1000 * pairs, f"A model of {classes} classes", remedy)
+    require_memory(64 * (classes - 1) * rows + 200 * pairs, f"A model of {classes} classes", remedy)
 
 
 def class_pairs(classes: int) -> tuple[Indices, Indices]:
@@ -42,9 +41,7 @@ class Pairs:
     totals
         Each class's weight.
     fitted
-        The numbers of the pairs that have weight on both sides. Task i is pair `fitted[i]`.
-    sizes
-        Each task's number of rows.
+        The numbers of the pairs that have weight on both sides.
     """
 
     def __init__(self, labels: Indices, classes: int, weight: Vector) -> None:
@@ -53,47 +50,44 @@ class Pairs:
         kept = weight.nonzero()[0]
         self.counts = np.bincount(labels[kept], minlength=classes)
         self.by_class = kept[labels[kept].astype(np.int16).argsort(kind="stable")]  # 16 bits get a radix sort
-        ends = self.counts.cumsum().tolist()
-        self.members = [self.by_class[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        self.ends = self.counts.cumsum()
         self.first, self.second = class_pairs(classes)
         self.fitted = (self.counts[self.first] * self.counts[self.second]).nonzero()[0]
-        self.sizes: list[int] = (self.counts[self.first] + self.counts[self.second])[self.fitted].tolist()
 
-    def classes_of(self, index: int) -> tuple[int, int]:
-        """The two classes of a task."""
-        return self.first[self.fitted[index]], self.second[self.fitted[index]]
-
-    def task(self, index: int, start: Matrix | None = None, growth: float = 1.0) -> Task:
-        """A pair's task, starting from a coefficient matrix if there is one."""
-        a, b = self.classes_of(index)
-        rows = np.concatenate([self.members[a], self.members[b]])
+    def task(self, pair: int, start: Matrix | None = None, growth: float = 1.0) -> tuple[Task, Indices]:
+        """A pair's task, starting from a coefficient matrix if there is one, and each of its rows' line there."""
+        a, b = self.first[pair], self.second[pair]
+        rows = np.concatenate([self.members(a), self.members(b)])
         rows.sort(kind="stable")  # merges the two runs
         positive = self.labels[rows] == a
-        coef = None if start is None else start[np.where(positive, b - 1, a), rows]
-        return Task(rows, np.where(positive, 1.0, -1.0), self.weight[rows], coef, growth)
+        lines = np.where(positive, b - 1, a)
+        coef = None if start is None else start[lines, rows]
+        return Task(rows, np.where(positive, 1.0, -1.0), self.weight[rows], coef, growth), lines
 
-    def coefficients(self, fits: Sequence[Fit]) -> tuple[Indices, Matrix]:
-        """The support vectors, ordered by class, and their columns of the coefficient matrix."""
-        rows, coef = np.concatenate([fit.support for fit in fits]), np.concatenate([fit.coef for fit in fits])
-        pair = self.fitted.repeat([len(fit.support) for fit in fits])
-        column = np.zeros(len(self.labels), dtype=np.intp)
-        column[rows] = 1
-        support = self.by_class[column[self.by_class] > 0]
-        column[support] = np.arange(len(support))
-        first = self.first[pair]
-        matrix = np.zeros((len(self.totals) - 1, len(support)))
-        matrix[np.where(self.labels[rows] == first, self.second[pair] - 1, first), column[rows]] = coef
-        return support, matrix
+    def members(self, label: int) -> Indices:
+        """A class's rows."""
+        return self.by_class[self.ends[label] - self.counts[label] : self.ends[label]]
 
-    def intercepts(self, fits: Sequence[Fit]) -> Vector:
-        """One per pair. A class without weight loses to every other by a constant 1, so it never wins the vote."""
-        present = np.sign(self.totals)
-        return self.spread([fit.intercept for fit in fits], present[self.first] - present[self.second])
+    def sides(self, pairs: Indices) -> tuple[Indices, Indices, Indices]:
+        """The rows of `pairs`, side after side; each one's line in the coefficient matrix; and the side that it is on.
+
+        Side 2i is the first class of `pairs[i]`, and side 2i + 1 the second.
+        """
+        a, b = self.first[pairs], self.second[pairs]
+        classes, lines = np.array([[a, b], [b - 1, a]]).transpose(0, 2, 1).reshape(2, -1)
+        counts = self.counts[classes]
+        side = np.arange(len(counts)).repeat(counts)
+        return self.by_class[np.arange(len(side)) + (self.ends[classes] - counts.cumsum())[side]], lines[side], side
 
     def spread(self, values: Any, otherwise: NDArray[Any]) -> NDArray[Any]:
-        """`otherwise`, which has an entry per pair, with the tasks' `values` written into it."""
+        """`otherwise`, which has an entry per pair, with the `values` of the fitted ones written into it."""
         otherwise[self.fitted] = values
         return otherwise
+
+    def intercepts(self, fitted: Vector) -> Vector:
+        """One per pair. A class without weight loses to every other by a constant 1, so it never wins the vote."""
+        present = np.sign(self.totals)
+        return self.spread(fitted, present[self.first] - present[self.second])
 
 
 def pair_weights(coef: Matrix, n_support: NDArray[Any]) -> sparse.csr_array:

@@ -17,6 +17,7 @@ class NamedSolver:
 
     def __init__(self, name: str, solver: Solver) -> None:
         self.name, self.solver, self.traits = name, solver, traits_of(solver)
+        self.on_batch = getattr(solver, "on_batch", None)
 
     def __call__(self, sub: Subproblem, tol: float) -> Any:
         return self.solver(sub, tol)

@@ -3,14 +3,12 @@
 The sigmoid is Platt's (1999). The coupling is the second method of Wu, Lin and Weng (2004).
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import expit
 
-from fastsvm.estimators.formulations import Formulation
+from fastsvm.estimators._sigmoid import fit_each
 from fastsvm.estimators.one_vs_one import Pairs, class_pairs
-from fastsvm.estimators.training import Fit, Task, Trainer
+from fastsvm.estimators.tournament import Folds, Tournament
 from fastsvm.qp.arrays import Indices, Matrix, Vector
 
 FOLDS = 5
@@ -19,77 +17,45 @@ _LEAST = 1e-7  # LIBSVM's floor on a pair's probability
 
 def deal_folds(pairs: Pairs, random: np.random.RandomState) -> Indices:
     """Each row's fold. Dealing the shuffled classes in turn stratifies every pair at once, however small a class."""
-    order = np.concatenate([random.permutation(members) for members in pairs.members])
+    order = np.concatenate([random.permutation(pairs.members(label)) for label in range(len(pairs.counts))])
     folds = np.zeros(len(pairs.labels), dtype=np.intp)
     folds[order] = np.arange(len(order)) % FOLDS
     return folds
 
 
-def calibrate(
-    trainer: Trainer, formulation: Formulation, pairs: Pairs, fits: Sequence[Fit], folds: Indices, repeats: Vector
-) -> Matrix:
-    """The sigmoid's A and B for each task of `pairs`. Each fold starts from its pair's fit on all rows.
+def calibrate(whole: Tournament, fold_of: Indices, repeats: Vector) -> Matrix:
+    """The sigmoid's A and B for each game of `whole`, the fit on all rows, from which the folds start.
 
     `repeats` are the sample weights alone: class weights move the boundary, but not how often a class occurs.
     """
-    held = np.array([np.bincount(folds[members], minlength=FOLDS) for members in pairs.members])
-    left = pairs.counts[:, None] - held
-    first, second = pairs.first[pairs.fitted], pairs.second[pairs.fitted]
-    wanted = np.argwhere((left[first] > 0) & (left[second] > 0) & (held[first] + held[second] > 0))
+    pairs, classes = whole.pairs, len(whole.pairs.counts)
+    cells = (pairs.labels * FOLDS + fold_of)[pairs.by_class]
+    held = np.bincount(cells, minlength=classes * FOLDS).reshape(classes, FOLDS)
+    others = held < pairs.counts[:, None]  # a fold that holds a class's only row cannot be left out
+    first, second = pairs.first[whole.games], pairs.second[whole.games]
+    game, judged = (held[first] + held[second]).nonzero()
+    folds = Folds(fold_of, judged, (others[first] & others[second])[game, judged])
+    values = Tournament(whole.trainer, whole.formulation, pairs, whole.games[game], folds).play(whole.table).table
+    rows, lines, side = pairs.sides(whole.games)
+    weight, edges = repeats[rows], side.searchsorted(2 * np.arange(len(whole.games) + 1))
+    return fit_each(values[lines, rows], _targets(side, weight), weight, edges)
 
-    def fold_task(number: int) -> Task:
-        index, fold = wanted[number]
-        whole = pairs.task(index)
-        train = folds[whole.rows] != fold
-        start = fits[index].coef_on(whole.rows)[train]
-        return Task(whole.rows[train], whole.y[train], whole.weight[train], start, held_out=whole.rows[~train])
 
-    sizes = (left[first] + left[second])[tuple(wanted.T)].tolist()
-    fold_fits = dict(zip(map(tuple, wanted.tolist()), trainer.fit_all(formulation, sizes, fold_task), strict=True))
-    sigmoids = np.empty((len(fits), 2))
-    for index, fit in enumerate(fits):
-        whole = pairs.task(index)
-        fold_of, values = folds[whole.rows], np.empty(len(whole.rows))
-        for fold in range(FOLDS):
-            inside = fold_of == fold
-            if (index, fold) in fold_fits:
-                values[inside] = fold_fits[index, fold].held_out_values
-            elif inside.any():  # it holds a class's only row, so the fit on all rows has to stand in
-                kernel, rows = trainer.kernel, whole.rows[inside]
-                values[inside] = kernel.apply(rows, fit.support, fit.coef) + fit.intercept
-        sigmoids[index] = fit_sigmoid(values, whole.y > 0, repeats[whole.rows])
-    return sigmoids
+def _targets(side: Indices, weight: Vector) -> Vector:
+    """The even sides are positive."""
+    inside = 1 / (np.bincount(side, weight) + 2)
+    inside[::2] = 1 - inside[::2]
+    return inside[side]
 
 
 def sigmoid_targets(positive: np.ndarray, weight: Vector) -> Vector:
     """Targets just inside 0 and 1, which keep the sigmoid's slope finite when the values separate the classes."""
-    return np.where(positive, 1 - 1 / (weight[positive].sum() + 2), 1 / (weight[~positive].sum() + 2))
+    return _targets((~positive).astype(np.intp), weight)
 
 
 def fit_sigmoid(values: Vector, positive: np.ndarray, weight: Vector) -> Vector:
-    """The A and B for which 1 / (1 + exp(A·value + B)) best predicts `positive`, by Newton's method."""
-    positives, negatives = weight[positive].sum(), weight[~positive].sum()
-    target = sigmoid_targets(positive, weight)
-    share, scale = weight / weight.sum(), np.abs(values).max() or 1.0
-    design = np.array([values / scale, np.ones(len(values))])
-
-    def loss(point: Vector) -> float:
-        z = point @ design
-        return share @ (np.logaddexp(0, z) - (1 - target) * z)
-
-    point = np.array([0.0, np.log((negatives + 1) / (positives + 1))])
-    lowest = loss(point)
-    for _ in range(100):
-        chance = expit(-point @ design)
-        gradient = design @ (share * (target - chance))
-        hessian = (design * (share * chance * (1 - chance))) @ design.T + 1e-14 * np.eye(2)
-        step = np.linalg.solve(hessian, -gradient)
-        if -gradient @ step < 1e-14:
-            break
-        while (reached := loss(point + step)) > lowest:
-            step /= 2
-        point, lowest = point + step, reached
-    return point / [scale, 1]
+    """The A and B for which 1 / (1 + exp(A·value + B)) best predicts `positive`."""
+    return fit_each(values, sigmoid_targets(positive, weight), weight, np.array([0, len(values)], np.intp))[0]
 
 
 def couple(values: Matrix, A: Vector, B: Vector, present: np.ndarray) -> Matrix:

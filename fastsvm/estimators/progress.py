@@ -34,6 +34,11 @@ class ProgressBar:
 
         return show
 
+    def skip(self, problems: int) -> None:
+        """Fill the shares of problems that were solved together."""
+        with self._lock:
+            self._bar.update(min(1000 * problems, self._bar.total - self._bar.n))
+
     def close(self, gap: float | None) -> None:
         """End the bar on the gap of the whole model, if there is one."""
         if gap is not None:

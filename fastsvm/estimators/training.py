@@ -90,6 +90,8 @@ class Trainer:
         self.deadline = inf if settings.max_time is None else started + settings.max_time
         self.stopped = False
         self.complaint = ""
+        # The user's own functions are called from the user's thread, in a repeatable order.
+        self._in_turn = threads == 1 or settings.callback is not None or callable(kernel.definition.name)
 
     def fit(self, formulation: Formulation, task: Task) -> Fit:
         """Fit one task, with all threads."""
@@ -118,32 +120,43 @@ class Trainer:
             queue, pending = pending, []
             rows_left = sum(sizes[index] for index in queue)
             self._dispatch(attempt, queue, sizes)
-            if self._must_stop() or perf_counter() >= self.deadline:
+            if self.must_end():
                 break
         ordered = [fits[index] for index in range(len(sizes))]
         self.complaint = self.complaint or next((fit.report.message for fit in ordered if fit.report.message), "")
         return ordered
 
+    def may_batch(self) -> bool:
+        """Whether small problems may be solved many at a time: not if the settings ask about single steps."""
+        settings = self.settings
+        stepwise = settings.callback is not None or settings.max_steps == 0 or settings.working_set_size != "auto"
+        return not stepwise and getattr(settings.solver, "on_batch", None) is not None
+
+    def must_end(self) -> bool:
+        """Whether the time is up, or the fit was told to stop."""
+        return self._must_stop() or perf_counter() >= self.deadline
+
     def _must_stop(self) -> bool:
         return self.stopped or (self.settings.stop is not None and self.settings.stop())
 
     def _dispatch(self, attempt: Attempt, indices: list[int], sizes: Sequence[int]) -> None:
-        # The user's own functions are called from the user's thread, in a repeatable order.
-        users_code = self.settings.callback is not None or callable(self.kernel.definition.name)
-        in_turn = users_code or self.threads == 1 or len(indices) == 1
         cost, shared = max(self.kernel.engine.cost, 16), []
         for index in indices:
-            if in_turn or sizes[index] >= _LARGE_ROWS:
+            if self._in_turn or len(indices) == 1 or sizes[index] >= _LARGE_ROWS:
                 attempt(index, 1, self.threads)
             elif sizes[index] ** 2 * cost < _TINY_WORK:
                 attempt(index, 1, 1)
             else:
                 shared.append(index)
-        if shared:
-            self._side_by_side(attempt, deque(sorted(shared, key=lambda index: -sizes[index])))
+        self.side_by_side(attempt, sorted(shared, key=lambda index: -sizes[index]))
 
-    def _side_by_side(self, attempt: Attempt, queue: deque[int]) -> None:
-        lanes, lock = min(self.threads, len(queue)), Lock()
+    def side_by_side(self, attempt: Attempt, indices: Sequence[int]) -> None:
+        """Attempt each index, with the threads shared out among as many lanes as there is work for."""
+        if self._in_turn or len(indices) <= 1:
+            for index in indices:
+                attempt(index, 1, self.threads)
+            return
+        queue, lanes, lock = deque(indices), min(self.threads, len(indices)), Lock()
 
         def abandon() -> None:
             self.stopped = True
@@ -176,7 +189,7 @@ class Trainer:
         settings, rows = self.settings, task.rows
         kernel = self.kernel if len(rows) == self.kernel.shape[0] else self.kernel.subset(rows)
         problem = formulation.problem(kernel, task.y, task.weight)
-        tol = formulation.tolerance(problem, settings.tol)
+        tol = float(formulation.tolerance(problem.totals, settings.tol))
         start, growth, steps = task.start, task.growth, 0
         if earlier is not None:
             start, growth, steps = earlier.coef_on(rows), 1.0, earlier.report.steps

@@ -1,5 +1,6 @@
 """What SVC and NuSVC share: a model per class pair, and classes, scores and probabilities from their values."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +14,12 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from fastsvm.decomposition import Report
 from fastsvm.estimators.base import BaseSVM, dense
+from fastsvm.estimators.formulations import Separating
 from fastsvm.estimators.lazy import lazy_on_dask
 from fastsvm.estimators.one_vs_one import Ballot, Pairs, pair_weights, require_few_classes
 from fastsvm.estimators.probability import FOLDS, calibrate, couple, deal_folds
 from fastsvm.estimators.runs import Run
+from fastsvm.estimators.tournament import Tournament
 from fastsvm.estimators.weights import class_weights
 from fastsvm.qp.arrays import Indices, Matrix, Vector
 
@@ -47,28 +50,31 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     break_ties: bool
     random_state: int | np.random.RandomState | None
 
+    @abstractmethod
+    def _formulation(self) -> Separating: ...
+
     def _require_feasible(self, totals: Vector) -> None:
         """Raise if the parameters cannot be met by classes with these total weights."""
 
     def _fit(self, X: Any, y: Any, weight: Vector, run: Run) -> str:
         pairs = self._pairs(y, weight)
-        formulation, tasks = self._formulation(), len(pairs.sizes)
+        formulation, games = self._formulation(), pairs.fitted
         start, growth = self._start(run.seed, X)
         if start is not None:
             start *= self._sign
         sigmoids: Matrix = np.empty((0, 2))
-        with self._trainer(X, weight, run, tasks * (1 + FOLDS * _wants_probability(self))) as trainer:
-            fits = trainer.fit_all(formulation, pairs.sizes, lambda index: pairs.task(index, start, growth))
-            support, coef = pairs.coefficients(fits)
-            report = fits[0].report if tasks == 1 else Report.combine([fit.report for fit in fits])
-            self._set_model(X, trainer.kernel, support, self._sign * coef, self._sign * pairs.intercepts(fits), report)
+        with self._trainer(X, weight, run, len(games) * (1 + FOLDS * _wants_probability(self))) as trainer:
+            played = Tournament(trainer, formulation, pairs, games).play(start, growth)
+            support = pairs.by_class[played.table.any(axis=0)[pairs.by_class]]
+            coef, intercepts = played.table.take(support, axis=1), pairs.intercepts(played.intercepts)
+            report = played.reports[0] if len(played.reports) == 1 else Report.combine(played.reports)
+            self._set_model(X, trainer.kernel, support, self._sign * coef, self._sign * intercepts, report)
             if _wants_probability(self):
-                folds = deal_folds(pairs, check_random_state(self.random_state))
-                fitted = calibrate(trainer, formulation, pairs, fits, folds, weight)
+                fitted = calibrate(played, deal_folds(pairs, check_random_state(self.random_state)), weight)
                 sigmoids = pairs.spread(fitted, np.zeros((len(pairs.first), 2)))
         self.probA_, self.probB_ = sigmoids.T.copy()
         self.n_support_ = np.bincount(pairs.labels[support], minlength=len(self.classes_)).astype(np.int32)
-        self.n_iter_ = pairs.spread([fit.report.steps for fit in fits], np.zeros(len(pairs.first), dtype=np.int32))
+        self.n_iter_ = pairs.spread(played.steps, np.zeros(len(pairs.first), dtype=np.int32))
         self._present = pairs.totals > 0
         return report.message or (trainer.complaint and f"In a fold for probability=True: {trainer.complaint}")
 
@@ -81,7 +87,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         labels = self.classes_.searchsorted(y)
         self.class_weight_ = class_weights(self.class_weight, self.classes_, labels, weight)
         pairs = Pairs(labels, len(self.classes_), weight * self.class_weight_[labels])
-        if not pairs.sizes:
+        if not len(pairs.fitted):
             found = np.count_nonzero(pairs.totals)
             cause = "y has" if len(self.classes_) == 1 else "sample_weight and class_weight leave"
             raise ValueError(f"A classifier needs at least two classes of positive weight, but {cause} {found} class")

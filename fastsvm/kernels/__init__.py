@@ -5,9 +5,10 @@ density, whatever container they came in. An engine then offers two operations: 
 and `apply`, K times a vector without storing K. Training and prediction are made of those two.
 """
 
+from fastsvm.kernels._passes import apply_each
 from fastsvm.kernels.cache import with_column_cache
 from fastsvm.kernels.definition import Kernel
 from fastsvm.kernels.expansion import Expansion
 from fastsvm.kernels.matrix import KernelMatrix
 
-__all__ = ["Expansion", "Kernel", "KernelMatrix", "with_column_cache"]
+__all__ = ["Expansion", "Kernel", "KernelMatrix", "apply_each", "with_column_cache"]

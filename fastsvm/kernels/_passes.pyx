@@ -169,3 +169,20 @@ def gather_apply(const real[:, ::1] matrix, const Py_ssize_t[::1] lines, const P
                 k = places[b]
                 out[b] += (w0 * m0[k] + w1 * m1[k]) + (w2 * m2[k] + w3 * m3[k])
     return out.base
+
+
+def apply_each(const double[:, ::1] matrix, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] row_edges,
+               const Py_ssize_t[::1] columns, const Py_ssize_t[::1] column_edges, const double[::1] weights):
+    """Many small products with a symmetric matrix, end to end: each run of `rows` against its run of `columns`."""
+    cdef double[::1] out = np.zeros(rows.shape[0])
+    cdef Py_ssize_t run, a, b
+    cdef const double* line
+    cdef double weight
+    with nogil:
+        for run in range(row_edges.shape[0] - 1):
+            for b in range(column_edges[run], column_edges[run + 1]):
+                line, weight = &matrix[columns[b], 0], weights[b]
+                if weight != 0:
+                    for a in range(row_edges[run], row_edges[run + 1]):
+                        out[a] += weight * line[rows[a]]
+    return out.base

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fastsvm.kernels.data import as_rows, is_dask_array, require_finite
 from fastsvm.kernels.definition import Kernel, define
-from fastsvm.kernels.engines import CallableEngine, LinearEngine, StoredEngine, SubsetEngine, TileEngine
+from fastsvm.kernels.engines import CallableEngine, LinearEngine, StoredEngine, SubsetEngine, TileEngine, call_kernel
 from fastsvm.kernels.geometry import prepare
 from fastsvm.qp import Engine
 from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
@@ -19,10 +19,11 @@ from fastsvm.qp.problem import checked_indices
 from fastsvm.runtime import claim_threads, require_memory, thread_count
 
 ENGINES = ("cpu", "dask")
+_ONE_CALL = 1024  # rows up to which a callable is asked once for the whole matrix
 
 
 class KernelMatrix:
-    """The kernel matrix of the rows of X, computed piece by piece and never stored.
+    """The kernel matrix of the rows of X, computed piece by piece.
 
     Parameters
     ----------
@@ -77,7 +78,9 @@ class KernelMatrix:
         if X.shape[0] == 0:
             raise ValueError("X has no rows")
         self.definition = define(X, kernel, gamma, degree, coef0, sample_weight)
-        if callable(kernel):
+        if callable(kernel) and X.shape[0] <= _ONE_CALL:
+            self.engine = StoredEngine(np.require(call_kernel(kernel, X, X), requirements=["C", "O"]))
+        elif callable(kernel):
             self.engine = CallableEngine(kernel, X)
         elif kernel == "precomputed":
             self.engine = StoredEngine(_square(X))

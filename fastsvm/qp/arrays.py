@@ -9,3 +9,8 @@ Vector = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Matrix = NDArray[np.floating[Any]]
 Precision = type[np.float32] | type[np.float64]
+
+
+def group_edges(split: int, size: int) -> Indices:
+    """Where each group of `size` variables begins, and where the last ends. A `split` of 0 means one group."""
+    return np.array([0, split, size] if split else [0, size], np.intp)

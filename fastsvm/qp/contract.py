@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm.qp import _box
-from fastsvm.qp.arrays import Matrix, Precision, Vector
+from fastsvm.qp.arrays import Matrix, Precision, Vector, group_edges
 
 
 def _never() -> bool:
@@ -63,9 +63,8 @@ class Subproblem:
         if beta is None:
             beta, f = self.beta, self.f
         elif f is None:
-            f = self.f - self._times(beta - self.beta)
-        ends = (_box.extremes(f[g], beta[g], self.low[g], self.high[g]) for g in self.groups)
-        return max(0.0, *(top - bottom for top, bottom in ends))
+            f = self.moved_to(beta).f
+        return float(_box.survey(f, beta, self.low, self.high, group_edges(self.split, len(beta)))[0].max())
 
     def moved_to(self, beta: Vector) -> "Subproblem":
         """The same block, starting from `beta`."""
@@ -190,8 +189,5 @@ def _tidied(sub: Subproblem, answer: Vector, tol: float) -> Vector:
 
 def _snap(sub: Subproblem, beta: Vector, allowed: float) -> tuple[Vector, int, int]:
     """A snapped copy of `beta`; how many values moved by more than rounding; and how many are still near a bound."""
-    beta, diagonal, snapped, left = beta.copy(), sub.matrix.diagonal().astype(np.float64), 0, 0
-    for g in sub.groups:
-        counts = _box.snap(beta[g], sub.beta[g], sub.low[g], sub.high[g], diagonal[g], allowed)
-        snapped, left = snapped + counts[0], left + counts[1]
-    return beta, snapped, left
+    beta, diagonal = beta.copy(), sub.matrix.diagonal().astype(np.float64)
+    return beta, *_box.snap(beta, sub.beta, sub.low, sub.high, diagonal, allowed, group_edges(sub.split, len(beta)))

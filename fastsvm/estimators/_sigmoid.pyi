@@ -1,0 +1,3 @@
+from fastsvm.qp.arrays import Indices, Matrix, Vector
+
+def fit_each(values: Vector, targets: Vector, weights: Vector, edges: Indices) -> Matrix: ...

@@ -1,0 +1,157 @@
+"""Fit a classifier's many problems: the small ones together in batches, and the others one by one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from threading import get_ident
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsvm.decomposition import Report
+from fastsvm.decomposition.batch import BatchSolution, Blocks, StoredBlocks, solve_batch
+from fastsvm.decomposition.course import cheap_block
+from fastsvm.decomposition.meter import Meter
+from fastsvm.decomposition.products import empty_block
+from fastsvm.estimators.formulations import Separating
+from fastsvm.estimators.one_vs_one import Pairs
+from fastsvm.estimators.training import Task, Trainer
+from fastsvm.qp.arrays import Indices, Matrix
+from fastsvm.qp.batch import Batch
+
+_SMALL = 512  # rows of a pair; beyond this a float32 block of its own beats a share of a stored float64 matrix
+_BAND = 1024  # a stored matrix serves the pairs between two runs of classes that have about so many rows each
+_TOGETHER = 8  # larger pairs in one batch
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Cross-validation within the pairs: game i is judged on the rows whose fold `of_row` is `judged[i]`.
+
+    It is fitted without them where `left_out[i]`.
+    """
+
+    of_row: Indices
+    judged: Indices
+    left_out: NDArray[np.bool_]
+
+
+class Tournament:
+    """A problem, or game, for each of the pairs numbered `games`.
+
+    Attributes
+    ----------
+    table
+        In the layout of the coefficient matrix: the coefficients or, with `folds`, the values of the judged rows.
+    intercepts, steps
+        One per game.
+    reports
+        One per batch, and one per game outside the batches.
+    """
+
+    def __init__(
+        self, trainer: Trainer, formulation: Separating, pairs: Pairs, games: Indices, folds: Folds | None = None
+    ) -> None:
+        self.trainer, self.formulation, self.pairs, self.games, self.folds = trainer, formulation, pairs, games, folds
+        self.table: Any = np.zeros((len(pairs.counts) - 1, len(pairs.labels)))
+        self.intercepts, self.steps = np.zeros(len(games)), np.zeros(len(games), np.int32)
+        self.reports: list[Report] = []
+
+    def play(self, start: Any, growth: float = 1.0) -> "Tournament":
+        """Fit every game, beginning at the coefficient matrix `start` of a model whose C was `growth` times smaller."""
+        pairs, left = self.pairs, np.ones(len(self.games), bool)
+        sizes = pairs.counts[pairs.first[self.games]] + pairs.counts[pairs.second[self.games]]
+        batches = [*self._small(sizes), *self._medium(sizes)] if len(sizes) > 1 and self.trainer.may_batch() else []
+        solved: dict[int, Report] = {}
+        rooms: dict[int, Matrix] = {}  # by thread
+
+        def attempt(index: int, lanes: int, threads: int) -> None:
+            if self.trainer.must_end():
+                return
+            chosen, room = batches[index], None
+            if (size := sizes[chosen[0]]) > _SMALL and (room := rooms.get(get_ident())) is None:
+                room = rooms[get_ident()] = empty_block(size, np.float32)  # the largest games come first
+            solution = self._play_together(chosen, room, start, growth, threads)
+            left[chosen], solved[index] = ~solution.done, solution.report
+
+        self.trainer.side_by_side(attempt, range(len(batches)))
+        self.reports += [solved[index] for index in sorted(solved)]
+        if left.any():
+            self._play_apart(left.nonzero()[0], sizes[left].tolist(), start, growth)
+        return self
+
+    def _small(self, sizes: Indices) -> Iterator[Indices]:
+        """The small games, in sets whose rows are few enough for a stored matrix."""
+        pairs, small = self.pairs, (sizes <= _SMALL).nonzero()[0]
+        band = np.where(pairs.counts < _SMALL, pairs.counts, 0).cumsum() // _BAND
+        if band[-1]:
+            key = band[pairs.first[self.games[small]]] * len(band) + band[pairs.second[self.games[small]]]
+            order = key.argsort(kind="stable")
+            yield from filter(len, np.split(small[order], np.diff(key[order]).nonzero()[0] + 1))
+        elif len(small):
+            yield small
+
+    def _medium(self, sizes: Indices) -> list[Indices]:
+        """The other games that are one block each, if they make enough batches to share among threads."""
+        medium = ((sizes > _SMALL) & (sizes <= cheap_block(self.trainer.kernel.engine))).nonzero()[0]
+        medium = medium[(-sizes[medium]).argsort(kind="stable")]
+        return np.array_split(medium, len(medium) // _TOGETHER) if len(medium) >= 4 * _TOGETHER else []
+
+    def _play_together(
+        self, chosen: Indices, room: Matrix | None, start: Any, growth: float, threads: int
+    ) -> BatchSolution:
+        trainer, formulation, folds = self.trainer, self.formulation, self.folds
+        engine, meter = trainer.kernel.engine, Meter(stop=trainer.must_end)
+        rows, lines, side = self.pairs.sides(self.games[chosen])
+        blocks = StoredBlocks(engine, meter, threads, rows) if room is None else Blocks(engine, meter, threads, room)
+        game = side >> 1
+        judged: Indices | slice = slice(None)
+        kept = judged
+        if folds is not None:
+            in_fold = folds.of_row[rows] == folds.judged[chosen][game]
+            judged, kept = in_fold.nonzero()[0], (~(in_fold & folds.left_out[chosen][game])).nonzero()[0]
+
+        batch = self._batch(rows[kept], side[kept], len(chosen))
+        tol = np.full(batch.count, formulation.tolerance(batch.totals.reshape(batch.count, -1).T, trainer.settings.tol))
+        beta = None if start is None else formulation.start(batch, start[lines[kept], batch.rows], growth)
+        solution = solve_batch(batch, blocks, trainer.settings.solver, tol, beta)
+
+        with np.errstate(over="ignore", invalid="ignore"):  # the games that are not done get fitted again
+            margin, intercepts = formulation.scaling(solution.offsets.T)
+            values = solution.beta / (margin[game[kept]] if np.ndim(margin) else margin)
+            if folds is not None:
+                runs = game[judged].searchsorted(np.arange(batch.count + 1))
+                values = blocks.product(batch, values, rows[judged], runs) + intercepts[game[judged]]
+        self.table[lines[judged], rows[judged]] = values
+        self.intercepts[chosen], self.steps[chosen] = intercepts, solution.steps
+        if trainer.bar is not None:
+            trainer.bar.skip(int(solution.done.sum()))
+        return solution
+
+    def _batch(self, rows: Indices, side: Indices, count: int) -> Batch:
+        """The games' problems. Only their totals depend on where one ends and the next begins."""
+        weight = self.pairs.weight[rows]
+        terms = self.formulation.problem(self.trainer.kernel.subset(rows), 1.0 - 2 * (side & 1), weight)
+        totals = np.array(self.formulation.totals(*np.bincount(side, weight).reshape(-1, 2).T))
+        edges = side.searchsorted(np.arange(0, 2 * count + 1, 2 // len(totals)))
+        diagonal = np.zeros(len(rows)) if terms.diagonal is None else terms.diagonal
+        return Batch(rows, terms.p, terms.low, terms.high, diagonal, edges, totals.T.ravel(), count)
+
+    def _play_apart(self, chosen: Indices, sizes: list[int], start: Any, growth: float) -> None:
+        folds, places = self.folds, {}
+
+        def task_at(index: int) -> Task:
+            game = chosen[index]
+            task, lines = self.pairs.task(self.games[game], start, growth)
+            if folds is None:
+                places[index] = lines, task.rows
+                return task
+            judged = folds.of_row[task.rows] == folds.judged[game]
+            places[index], kept = (lines[judged], task.rows[judged]), ~(judged & folds.left_out[game])
+            coef = None if task.start is None else task.start[kept]
+            return Task(task.rows[kept], task.y[kept], task.weight[kept], coef, held_out=task.rows[judged])
+
+        for index, fit in enumerate(self.trainer.fit_all(self.formulation, sizes, task_at)):
+            self.table[places[index]] = fit.coef_on(places[index][1]) if folds is None else fit.held_out_values
+            self.intercepts[chosen[index]], self.steps[chosen[index]] = fit.intercept, fit.report.steps
+            self.reports.append(fit.report)
