@@ -7,7 +7,7 @@ import os
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.1.0"
 
 _NAMES_BY_MODULE = {
     "decomposition": ["Progress", "Report", "Solution", "select_working_set", "solve"],
