@@ -147,6 +147,7 @@ def test_other_estimators_and_weights(model):
         ({"repeats": 0}, "repeats"),
         ({"X": X * np.nan}, "NaN"),
         ({"model": SVC(C=-1)}, "'C'"),
+        ({"model": SVC}, "not its class"),
         ({"model": svm.SVC()}, "fastsvm's estimators"),
     ],
 )

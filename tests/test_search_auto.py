@@ -2,6 +2,7 @@
 
 import pickle
 import runpy
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
@@ -113,6 +114,9 @@ def test_a_short_limit_is_met_on_a_sample(monkeypatch):
         pytest.param({"cv": 5}, np.arange(200) < 3, "none of class True", marks=pytest.mark.filterwarnings("ignore")),
         ({"scoring": ["f1"]}, Y[FEW], "scoring must be"),
         ({"scoring": "neg_log_loss"}, Y[FEW], "not from probabilities"),
+        ({"scoring": f1_score}, Y[FEW], "make_scorer"),
+        ({"scoring": "roc_auc"}, np.arange(200) % 3, "for two classes"),
+        *[({}, pd.Series(["a", "b"] * 99 + ["a", gap], dtype=object), "missing labels") for gap in (None, pd.NA)],
         ({"max_time": "soon"}, Y[FEW], "max_time"),
     ],
 )
@@ -164,3 +168,45 @@ def test_floats_in_a_column_of_objects_are_numbers_and_codes_survive_becoming_fl
     model = pickle.loads(pickle.dumps(AutoSVC(cv=2, random_state=0).fit(raw, y)))
     assert f1_score(y, model.predict(frame.assign(size=frame["size"] + 1e-6))) > 0.9
     assert_array_equal(model.decision_function(frame.astype(float)), model.decision_function(frame))
+
+
+@pytest.mark.usefixtures("short")
+@pytest.mark.parametrize("form", [pd.DataFrame.copy, pd.DataFrame.to_numpy, lambda frame: frame.assign(word="a")])
+def test_pandas_na_among_objects_is_a_gap(form):
+    numbers = pd.DataFrame(X[FEW, :3], columns=list("abc"))
+    numbers.loc[5, "a"] = np.nan
+    objects = numbers.astype({"a": object})
+    objects.loc[5, "a"] = pd.NA
+    raw, clean = form(objects), form(numbers)
+    found, expected = (AutoSVC(cv=2).fit(rows, Y[FEW]).decision_function(rows) for rows in (raw, clean))
+    assert found == pytest.approx(expected)
+    assert np.asarray(raw)[5, 0] is pd.NA
+
+
+@pytest.mark.usefixtures("short")
+def test_numbers_that_became_words_get_a_warning():
+    frame = pd.DataFrame({"age": ["?", *X[1:200, 0].astype(str)], "size": X[FEW, 1]})
+    with pytest.warns(UserWarning, match="Column 'age' has 199 different numbers"):
+        model = AutoSVC(cv=2).fit(frame, Y[FEW])
+    with pytest.raises(TypeError, match="fitted on a data frame with categories"):
+        model.predict(frame.to_numpy())
+    with warnings.catch_warnings(action="error"):
+        AutoSVC(cv=2).fit(frame.astype({"age": "category"}), Y[FEW])
+
+
+@pytest.mark.usefixtures("short")
+def test_folds_from_masks_few_groups_and_weights():
+    even = np.arange(200) % 2 == 0
+    masks = [(even, ~even), (~even, even)]
+    indices = [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks]
+    assert len({AutoSVC(cv=cv).fit(X[FEW], Y[FEW]).best_score_ for cv in (masks, indices)}) == 1
+    table = AutoSVC().fit(X[FEW], Y[FEW], groups=np.arange(200) % 3).cv_results_
+    assert sum(name.startswith("split") for name in table) == 3
+    with pytest.raises(ValueError, match="held-out rows of fold 0 all have a sample_weight of 0"):
+        AutoSVC(cv=masks).fit(X[FEW], Y[FEW], sample_weight=even)
+
+
+@pytest.mark.usefixtures("short")
+def test_a_model_of_dense_rows_takes_sparse_ones():
+    model = AutoSVC(cv=2).fit(X[FEW], Y[FEW])
+    assert model.decision_function(sparse.csr_array(X[FEW])) == pytest.approx(model.decision_function(X[FEW]))

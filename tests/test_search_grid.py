@@ -159,6 +159,8 @@ def test_metadata_routing():
         fit = {"cost": WEIGHT, "sample_weight": 4 - WEIGHT, "groups": GROUPS}
         compare(model, COSTS, fit=fit, scoring=scorer, cv=GroupKFold(3))
         compare(make_pipeline("passthrough", model), STEP_COSTS, fit=fit, scoring=scorer, cv=GroupKFold(3))
+        scaler = StandardScaler().set_fit_request(sample_weight=True)
+        compare(make_pipeline(scaler, model), STEP_COSTS, fit=fit, scoring=scorer, cv=GroupKFold(3))
 
 
 def test_failed_fits_follow_error_score():
@@ -293,3 +295,16 @@ def test_scored_values_are_within_tol_when_work_is_carried_along(grid):
     ours = GridSearchCV(SVC(tol=1e-4), grid, scoring=spread, cv=2, refit=False).fit(rows, labels)
     theirs = model_selection.GridSearchCV(svc(), grid, scoring=spread, cv=2, refit=False).fit(rows, labels)
     assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], atol=1e-3)
+
+
+def test_refinement_leaves_a_plateau_by_every_edge():
+    search = GridSearchCV(SVC(), {"C": [1e-4, 1e-3, 1e-2]}, scoring="f1", refine=2, cv=2).fit(X, Y)
+    assert not search.cv_results_["mean_test_score"][:3].any()
+    assert search.best_params_ == {"C": 1}
+    assert search.best_score_ > 0.3
+
+    def cliff(model, X, y):
+        return model.gamma > 5
+
+    grid = {"C": [1, 10, 100], "gamma": [0.01, 0.1, 1]}
+    assert GridSearchCV(SVC(), grid, scoring=cliff, refine=1, cv=2).fit(X, Y).best_params_ == {"C": 10, "gamma": 10}

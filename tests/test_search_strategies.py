@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastsvm import SVC, SVR, GridSearchCV, NuSVC, PatternSearchCV, WidthSearchCV
@@ -107,6 +109,9 @@ def test_shrinkage_holds_the_widths_together_and_a_feature_stays_off():
     [
         (PatternSearchCV(SVC(), {"C": (0, 1)}), Y, "bounds of C"),
         (PatternSearchCV(SVC(), {"C": [1, 10, 100]}), Y, "bounds of C"),
+        (PatternSearchCV(SVC(), [{"C": (1, 10)}]), Y, "one dict"),
+        (PatternSearchCV(SVC(), {"class_weight": (1, 10)}), Y, "a dict by class"),
+        (WidthSearchCV(type("Other", (Pipeline,), {})([("svc", SVC())])), Y, "not a subclass"),
         (PatternSearchCV(SVC(), {}), Y, "no parameters"),
         (PatternSearchCV(SVC(), max_evaluations=0), Y, "max_evaluations"),
         (PatternSearchCV(LogisticRegression()), Y, "one of fastsvm's estimators"),
@@ -158,3 +163,29 @@ def test_plot_of_relevances_names_the_columns(ax):
 def test_bounds_for_a_class_that_does_not_exist():
     with pytest.raises(ValueError, match=r"class '1', but the classes are \[0, 1\]"):
         PatternSearchCV(SVC(), {"class_weight": {"1": (1, 5)}}).fit(X, Y)
+
+
+@pytest.mark.parametrize(("model", "y"), [(SVC(), Y), (make_pipeline(StandardScaler(), SVR()), TARGET)])
+def test_a_fold_without_weight_is_named(model, y):
+    with pytest.raises(ValueError, match="held-out rows of fold 2 all have a sample_weight of 0"):
+        WidthSearchCV(model, cv=KFold(3)).fit(X, y, sample_weight=np.arange(300) < 200)
+
+
+@pytest.mark.parametrize("search", [PatternSearchCV, WidthSearchCV])
+def test_routed_weights_reach_the_end_of_a_pipeline(search):
+    def scores(model, scoring):
+        fitted = search(model, scoring=scoring, cv=2, max_evaluations=3).fit(X, Y, sample_weight=1 + np.arange(300) % 3)
+        return fitted.cv_results_["mean_test_score"]
+
+    plain = scores(make_pipeline(StandardScaler(), SVC()), "roc_auc")
+    with config_context(enable_metadata_routing=True):
+        steps = StandardScaler().set_fit_request(sample_weight=False), SVC().set_fit_request(sample_weight=True)
+        routed = scores(make_pipeline(*steps), get_scorer("roc_auc").set_score_request(sample_weight=True))
+    assert_allclose(routed, plain, atol=1e-3)
+
+
+def test_widths_without_a_best_have_losses_but_no_relevances():
+    search = WidthSearchCV(SVC(), cv=2, max_evaluations=2, scoring=["f1", "recall"], refit=False).fit(X, Y)
+    assert np.isfinite(search.cv_results_["mean_loss"]).tolist() == [True, True]
+    with pytest.raises(TypeError, match="has no relevances"):
+        plot_relevances(search)

@@ -73,9 +73,8 @@ def compare_solvers(
     counts = dict.fromkeys(thread_count(n) for n in _several(base.n_jobs if n_jobs is None else n_jobs, "n_jobs"))
     if bad := [size for size in sizes if not (size == "auto" or (isinstance(size, Integral) and int(size) >= 2))]:
         raise ValueError(f"working_set_sizes must hold 'auto' or integers of at least 2, not {bad[0]!r}")
-    _set_up(
-        clone(base).set_params(solver="auto", working_set_size="auto"), data
-    )  # raises what no solver is to blame for
+    # This raises what no solver is to blame for.
+    _set_up(clone(base).set_params(solver="auto", working_set_size="auto"), data)
     if max_time is not None:
         base.set_params(max_time=max_time)
 
@@ -94,6 +93,8 @@ def compare_solvers(
 
 def plain_copy(model: Any) -> Any:
     """An unfitted copy that fits each problem once, silently."""
+    if isinstance(model, type):
+        raise TypeError(f"model must be an estimator, such as {model.__name__}(), and not its class")
     if not (hasattr(model, "get_params") and "working_set_size" in model.get_params()):
         raise TypeError(
             f"model must be one of fastsvm's estimators, not {type(model).__module__}.{type(model).__name__}"

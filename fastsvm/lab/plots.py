@@ -6,20 +6,15 @@ from typing import Any
 import numpy as np
 
 from fastsvm.lab.results import Run
-
-try:
-    import matplotlib.pyplot as plt
-    from matplotlib.ticker import LogLocator, NullFormatter
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("plots need matplotlib: install the extra fastsvm[plot]", name=error.name) from error
+from fastsvm.search.pyplot import new_axes, plain_ticks
 
 
 def both(runs: Sequence[Run]) -> Any:
     """A figure with the two charts."""
-    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
+    left, right = new_axes(10, 3.8, 2)
     gap_against_time(runs, left)
     time_against_size(runs, right)
-    return figure
+    return left.figure
 
 
 def gap_against_time(runs: Sequence[Run], ax: Any = None) -> Any:
@@ -60,14 +55,6 @@ def time_against_size(runs: Sequence[Run], ax: Any = None) -> Any:
     return _with_legend(ax)
 
 
-def plain_ticks(axis: Any) -> None:
-    """Label a logarithmic axis 0.1, 0.2, 0.5, 1 and so on."""
-    low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter(NullFormatter())
-
-
 def _series(runs: Sequence[Run]) -> Iterator[tuple[str, str, list[Run]]]:
     """The label, colour and runs of each solver and thread count that left a model."""
     groups: dict[tuple[str, int], list[Run]] = {}
@@ -80,8 +67,7 @@ def _series(runs: Sequence[Run]) -> Iterator[tuple[str, str, list[Run]]]:
 
 
 def _axes(ax: Any, x: str, y: str, title: str) -> Any:
-    if ax is None:
-        ax = plt.subplots(figsize=(5.5, 3.8), layout="constrained")[1]
+    ax = new_axes(5.5, 3.8) if ax is None else ax
     ax.set(xlabel=x, ylabel=y, title=title, yscale="log")
     ax.grid(alpha=0.3)
     return ax

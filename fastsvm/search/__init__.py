@@ -2,7 +2,8 @@
 
 A strategy (`grid`, `pattern`, `widths`, `auto`) hands candidates to an `evaluator.Evaluator`. That orders them into
 `paths` of neighbours, and farms pieces of those out through joblib. Each piece runs on one fold (`folds`), where every
-fit starts from the one before. `base` and `results` give all this scikit-learn's interface.
+fit starts from the one before. `base` and `results` give all this scikit-learn's interface,
+and `splits` cuts the rows.
 """
 
 from fastsvm.search.auto import AutoSVC

@@ -2,15 +2,18 @@
 
 import warnings
 from math import inf
+from numbers import Number
 from time import time
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -19,13 +22,14 @@ from fastsvm.estimators import SVC
 from fastsvm.estimators.parameters import check_parameters
 from fastsvm.estimators.state import Persistent
 from fastsvm.estimators.weights import sample_weights
-from fastsvm.qp.arrays import Indices, Matrix
+from fastsvm.qp.arrays import Matrix, Vector
 from fastsvm.search.auto_state import AUTO_ATTRIBUTES
 from fastsvm.search.budget import Budget
 from fastsvm.search.evaluator import SearchStoppedWarning
-from fastsvm.search.preparation import has_categories, preparation
-from fastsvm.search.results import missing_class, tabulate
-from fastsvm.search.tuning import Tuning, stratified_splits
+from fastsvm.search.preparation import gaps_as_nan, has_categories, preparation, warn_of_lost_numbers
+from fastsvm.search.results import tabulate
+from fastsvm.search.splits import Splits, missing_class, splits_of, stratified_splits, weightless_fold
+from fastsvm.search.tuning import Tuning
 from fastsvm.search.widths import feature_variances, relevances
 
 _MANY_ROWS = 5000  # from so many on, three folds will do
@@ -45,7 +49,8 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
     scoring : str or callable, default="f1"
         The score to tune for, from predictions or decision values. With many classes, "f1" stands for "f1_macro".
     cv : int, splitter or iterable of splits, default=None
-        The folds. None is five shuffled, stratified ones, or three from 5,000 rows on.
+        The folds. None is five shuffled, stratified ones, or three from 5,000 rows on, and no more than there are
+        groups or rows of a class.
     max_time : float, default=None
         Seconds for the whole of `fit`. If they are too few for all rows, the search and then the model take a sample.
     n_jobs : int, default=None
@@ -113,18 +118,19 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
         started, seconds = time(), inf if self.max_time is None else self.max_time
         draft = AutoSVC()  # takes the fitted attributes, so that a fit which fails leaves the estimator as it was
         X = draft._checked(X, reset=True)
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        y = _labels(y)
         check_consistent_length(X, y, groups)
-        check_classification_targets(y)
         weight = None if sample_weight is None else sample_weights(sample_weight, len(y))
+        warn_of_lost_numbers(X)
         prepare = preparation(X)
         rows = prepare.fit_transform(X)  # it sees no labels, so the folds can share it
         random = check_random_state(self.random_state)
-        splits = self._splits(rows, y, groups, random)
+        splits = self._splits(rows, y, weight, groups, random)
         budget = Budget(rows, y, seconds, self.n_jobs, random)
         sample = budget.rows(_ONE_FIT * seconds / len(splits))
         thinned = [(train[sample[train]], test[sample[test]]) for train, test in splits]
-        splits = splits if missing_class(y, thinned) or not all(len(test) for _, test in thinned) else thinned
+        if all(len(t) for _, t in thinned) and not (missing_class(y, thinned) or weightless_fold(weight, thinned)):
+            splits = thinned
         tuning = Tuning(rows, y, weight, splits, self.scoring, self.n_jobs, bool(self.verbose))
         # If not even the search can have all rows, time is worth more to the final model.
         choice = tuning.run(started, seconds if sample.all() else 0.6 * seconds, groups, random)
@@ -149,12 +155,19 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Numbers as an array or CSR. A data frame with categories is left as it is, for its columns' types."""
+        X = gaps_as_nan(X)
         if has_categories(X) if reset else isinstance(self.best_estimator_[0], ColumnTransformer):
+            if not hasattr(X, "iloc") or X.ndim != 2:
+                raise TypeError(
+                    f"AutoSVC was fitted on a data frame with categories, so X must be one too, not {type(X).__name__}"
+                )
             validate_data(self, X, reset=reset, skip_check_array=True)
             return X
+        if not reset and sparse.issparse(X) and isinstance(self.best_estimator_[0][-1], StandardScaler):
+            X = X.toarray()  # centring fills the zeros
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
 
-    def _splits(self, X: Any, y: Any, groups: Any, random: np.random.RandomState) -> list[tuple[Indices, Indices]]:
+    def _splits(self, X: Any, y: Any, weight: Vector | None, groups: Any, random: np.random.RandomState) -> Splits:
         classes, counts = np.unique(y, return_counts=True)
         if len(classes) < 2:
             raise ValueError("A classifier needs at least two classes, but y has 1 class")
@@ -162,12 +175,13 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
             raise ValueError(
                 f"Class {classes.tolist()[counts.argmin()]!r} has 1 sample; cross-validation needs at least 2"
             )
-        folds = min(3 if len(y) >= _MANY_ROWS else 5, counts.min()) if self.cv is None else self.cv
+        most = counts.min() if groups is None else min(counts.min(), max(2, len(np.unique(groups))))
+        folds = min(3 if len(y) >= _MANY_ROWS else 5, most) if self.cv is None else self.cv
         if isinstance(folds, int | np.integer):
             splits = stratified_splits(int(folds), y, groups, random)
         else:
-            splits = [(np.asarray(train), np.asarray(test)) for train, test in check_cv(folds).split(X, y, groups)]
-        if complaint := missing_class(y, splits) if splits else "cv gives no folds":
+            splits = splits_of(check_cv(folds), X, y, groups=groups)
+        if complaint := missing_class(y, splits) or weightless_fold(weight, splits):
             raise ValueError(complaint)
         return splits
 
@@ -185,3 +199,12 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
+
+
+def _labels(y: Any) -> NDArray[Any]:
+    y = column_or_1d(y, warn=True)
+    if y.dtype == object and any(not isinstance(label, str | Number | np.bool_) or label != label for label in y):
+        raise ValueError("y has missing labels, or some that are neither words nor numbers; drop those rows")
+    y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+    check_classification_targets(y)
+    return y

@@ -14,12 +14,12 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
 from fastsvm.estimators.parameters import check_parameters
-from fastsvm.qp.arrays import Indices
 from fastsvm.search.axes import Params, last_step
 from fastsvm.search.evaluator import Evaluator, SearchStoppedWarning, deadline_after
 from fastsvm.search.folds import Job
-from fastsvm.search.results import metric_names, missing_class, report_troubles, tabulate
+from fastsvm.search.results import metric_names, report_troubles, tabulate
 from fastsvm.search.scoring import Scorer
+from fastsvm.search.splits import missing_class, splits_of
 
 SHARED_PARAMETERS = """\
     scoring : str, callable, list or dict, default=None
@@ -55,12 +55,6 @@ def require_count(name: str, value: Any, least: int) -> None:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
 
 
-def _indices(rows: Any) -> Indices:
-    """One side of a split, which may have come as a mask."""
-    rows = np.asarray(rows)
-    return np.flatnonzero(rows) if rows.dtype == bool else rows
-
-
 class BaseSearch(model_selection.GridSearchCV):
     """Fits by a strategy of its own. Prediction, scoring, tags and metadata routing are scikit-learn's."""
 
@@ -89,8 +83,15 @@ class BaseSearch(model_selection.GridSearchCV):
     def _chosen_scoring(self) -> Any:
         return self.scoring
 
-    def _describe_best(self, evaluator: Evaluator) -> None:
+    def _describe(self, evaluator: Evaluator) -> None:
         """Set the attributes that only this kind of search has."""
+
+    @property
+    def _scorings(self) -> dict[str, Any]:
+        """By name, the scores of a `scoring` that lists several."""
+        if isinstance(self.scoring, list | tuple | set):
+            return {name: name for name in self.scoring}
+        return self.scoring if isinstance(self.scoring, dict) else {}
 
     @property
     def _metric(self) -> str | None:
@@ -129,16 +130,12 @@ class BaseSearch(model_selection.GridSearchCV):
     def _job(self, X: Any, y: Any, params: Params) -> Job:
         if not (isinstance(self.refit, bool | np.bool_ | str) or callable(self.refit)):
             raise ValueError(f"refit must be True, False, the name of a score or a function, not {self.refit!r}")
-        scoring = self._chosen_scoring()
-        scorer = Scorer.of(self.estimator, scoring, self.error_score)
-        if isinstance(scoring, list | tuple | set | dict):
-            self._require_metric(list(scoring))
+        scorer = Scorer.of(self.estimator, self._chosen_scoring(), self.error_score)
+        self._require_metric(list(self._scorings))
         X, y = indexable(X, y)
         fit_params, split_params, score_params = self._route(params)
         splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        splits = [(_indices(train), _indices(test)) for train, test in splitter.split(X, y, **split_params)]
-        if not splits:
-            raise ValueError("cv gives no folds; a generator of splits can be used only once")
+        splits = splits_of(splitter, X, y, **split_params)
         if is_classifier(self.estimator) and (complaint := missing_class(y, splits)):
             warnings.warn(complaint, UserWarning, stacklevel=3)
         return Job(clone(self.estimator), X, y, splits, scorer, fit_params, score_params, self.return_train_score)
@@ -156,24 +153,21 @@ class BaseSearch(model_selection.GridSearchCV):
         return params, {"groups": groups}, {"sample_weight": weight}
 
     def _require_metric(self, names: list[str]) -> None:
-        if self.refit and not callable(self.refit) and self.refit not in names:
+        if names and self.refit and not callable(self.refit) and self.refit not in names:
             raise ValueError(
                 f"With several metrics, refit must be one of {names}, a function or False, not {self.refit}"
             )
 
     def _record(self, evaluator: Evaluator) -> None:
-        trials, scoring = evaluator.trials, self._chosen_scoring()
+        trials = evaluator.trials
         report_troubles(trials, self.error_score)
-        if names := metric_names(trials):
-            self._require_metric(names)
+        self._require_metric(names := metric_names(trials))
         for stale in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, stale)
         self.cv_results_ = table = tabulate(trials, self.return_train_score)
         self.multimetric_, self.n_splits_, self.stopped_ = bool(names), len(evaluator.job.splits), evaluator.stopped
-        self.scorer_: Any = evaluator.job.scorer.function
-        if isinstance(scoring, list | tuple | set | dict):
-            named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
-            self.scorer_ = {name: check_scoring(self.estimator, each) for name, each in named.items()}
+        scorers = {name: check_scoring(self.estimator, each) for name, each in self._scorings.items()}
+        self.scorer_: Any = scorers or evaluator.job.scorer.function
         if callable(self.refit):
             self.best_index_ = self.refit(table)
             if not isinstance(self.best_index_, Integral):
@@ -188,7 +182,7 @@ class BaseSearch(model_selection.GridSearchCV):
             self.best_score_ = table[f"mean_test_{metric}"][self.best_index_]
         if hasattr(self, "best_index_"):
             self.best_params_ = table["params"][self.best_index_]
-            self._describe_best(evaluator)
+        self._describe(evaluator)
         if self.stopped_:
             message = f"The search was stopped by {self.stopped_}; it keeps its {len(trials)} finished candidates."
             warnings.warn(message, SearchStoppedWarning, stacklevel=3)

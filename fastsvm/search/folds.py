@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import process_routing
 
 from fastsvm.estimators import OneClassSVM
 from fastsvm.estimators.base import BaseSVM
@@ -22,6 +23,7 @@ from fastsvm.qp.arrays import Indices
 from fastsvm.runtime import affordable, claim_threads
 from fastsvm.search.axes import Params, fingerprint, last_step
 from fastsvm.search.scoring import Note, Scorer, Scores
+from fastsvm.search.splits import Splits
 
 _PREPARED_SHARE = 0.2  # of the available memory, for all folds after a Pipeline's earlier steps
 _LOOSEST = 1e-3  # the largest error in the values that are scored
@@ -59,7 +61,7 @@ class Job:
     estimator: Any
     X: Any
     y: Any
-    splits: Sequence[tuple[Indices, Indices]]
+    splits: Splits
     scorer: Scorer
     fit_params: Params = field(default_factory=dict)
     score_params: Params = field(default_factory=dict)
@@ -98,7 +100,7 @@ class Outcome:
     error: str = ""
 
 
-def count_rows(data: Any) -> int | None:
+def _count_rows(data: Any) -> int | None:
     """The length of something that has rows."""
     if hasattr(data, "shape"):
         return data.shape[0] if data.shape else None
@@ -120,6 +122,11 @@ def split_params(params: Params, prefix: str) -> tuple[Params, Params]:
     """The parameters for the earlier steps, and those for the last step without its `prefix`."""
     own = {name.removeprefix(prefix): value for name, value in params.items() if name.startswith(prefix)}
     return {name: value for name, value in params.items() if not name.startswith(prefix)}, own
+
+
+def comes_apart(model: Any) -> bool:
+    """Whether this is a Pipeline whose steps can be fitted one by one. Other kinds have rules of their own."""
+    return type(model) is Pipeline and not model.transform_input
 
 
 def run_leg(job: Job, leg: Leg) -> tuple[int, dict[int, Outcome], Seed | None]:
@@ -153,8 +160,7 @@ class Fold:
         """Fit and score a candidate, or return None if it was stopped."""
         job, notes = self.job, list[Note]()
         model = clone(job.estimator).set_params(**clone(params, safe=False))
-        # Other kinds of pipeline, and routed metadata, have rules of their own: those are fitted whole.
-        apart = type(model) is Pipeline and not (job.fit_params and job.config["enable_metadata_routing"])
+        apart = comes_apart(model)
         prefix, last = last_step(model) if apart else ("", model)
         ours = isinstance(last, BaseSVM)
         started = perf_counter()
@@ -198,13 +204,22 @@ class Fold:
         return (X if sparse.issparse(X) else np.asarray(X))[np.ix_(rows, self.train)]
 
     def _cut_params(self, params: Params, rows: Indices) -> Params:
-        size = count_rows(self.job.X)
-        return {name: take(value, rows) if count_rows(value) == size else value for name, value in params.items()}
+        size = _count_rows(self.job.X)
+        return {name: take(value, rows) if _count_rows(value) == size else value for name, value in params.items()}
+
+    def _fit_params(self, model: Any, prefix: str, rows: Indices) -> tuple[Params, Params]:
+        """What the earlier steps get for these rows, and what the last does."""
+        params = self._cut_params(self.job.fit_params, rows)
+        if not (prefix and params and self.job.config["enable_metadata_routing"]):
+            return split_params(params, prefix)
+        own = process_routing(model, "fit", **params)[model.steps[-1][0]].fit
+        wanted = model[:-1].get_metadata_routing().consumes("fit_transform", params) if len(model) > 1 else ()
+        return {name: params[name] for name in wanted}, dict(own)
 
     def prepare(self, model: Any, prefix: str, params: Params) -> Prepared:
         """The fold for `model`, which has a candidate's `params`. With a `prefix`, the earlier steps are fitted."""
         job, params = self.job, split_params(params, prefix)[0]
-        head_params, self._params = split_params(self._cut_params(job.fit_params, self.train), prefix)
+        head_params, self._params = self._fit_params(model, prefix, self.train)
         known = job.prepared.get(self.number)
         if known is not None and fingerprint(known.params) == fingerprint(params):
             return known
@@ -215,7 +230,7 @@ class Fold:
             head = model[:-1]
             X = head.fit_transform(X, y, **head_params)
             X_test, steps = head.transform(X_test), head.steps
-        test_weight = split_params(self._cut_params(job.fit_params, self.test), prefix)[1].get("sample_weight")
+        test_weight = self._fit_params(model, prefix, self.test)[1].get("sample_weight")
         prepared = Prepared(
             params, steps, Rows(X, y, self._params.get("sample_weight")), Rows(X_test, y_test, test_weight)
         )

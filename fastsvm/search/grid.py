@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.model_selection import ParameterGrid
 
-from fastsvm.search.axes import Params, coordinates, is_continuous, moved, short_name
+from fastsvm.search.axes import Axis, Params, coordinates, is_continuous, moved, short_name
 from fastsvm.search.base import BaseSearch, documented, require_count
 from fastsvm.search.evaluator import Evaluator
 from fastsvm.search.folds import Job
@@ -27,7 +27,7 @@ class GridSearchCV(BaseSearch):
         The values to try for each parameter. C+ and C− are the entries of dicts for `class_weight`.
     refine : int, default=0
         Further rounds around the best point, over those of `C`, `gamma`, `nu`, `epsilon` and the class weights that
-        the grid varies. Each halves the spacing, in logarithms, and steps beyond an edge that the best point lies on.
+        the grid varies. Each halves the spacing, in logarithms, and steps beyond an edge that a best point lies on.
     ...
     """
 
@@ -56,31 +56,43 @@ class GridSearchCV(BaseSearch):
         require_count("refine", self.refine, 0)
         if not (candidates := list(ParameterGrid(self.param_grid))):
             raise ValueError("param_grid has no candidates")
-        if self.refine and self._metric is None and isinstance(self.scoring, list | tuple | set | dict):
+        if self.refine and self._metric is None and self._scorings:
             raise ValueError(f"With several metrics, refit must name the one to refine by: one of {list(self.scoring)}")
         evaluator = self._evaluator(job)
         with evaluator.running(deadline):
             evaluator.evaluate(candidates)
             for _ in range(self.refine):
-                tried = [trial.params for trial in evaluator.trials]
-                evaluator.evaluate(evaluator.unseen(finer_grid(evaluator.best(self._metric).params, tried)))
+                top = evaluator.best(self._metric).merit(self._metric)
+                ties = [trial.params for trial in evaluator.trials if trial.merit(self._metric) == top]
+                evaluator.evaluate(evaluator.unseen(_finer_grid(ties, [trial.params for trial in evaluator.trials])))
         return evaluator
 
 
-def finer_grid(best: Params, tried: Sequence[Params]) -> list[Params]:
-    """Up to three values on each continuous axis: the best, and one to either side."""
-    centre, points, choices = coordinates(best), [coordinates(params) for params in tried], {}
-    for axis, value in centre.items():
+def _finer_grid(ties: Sequence[Params], tried: Sequence[Params]) -> list[Params]:
+    """The first of the best and its neighbours on each continuous axis, and a step beyond each edge that ties reach.
+
+    On a plateau, such as an F-measure of 0 all over the grid, the slope may lie beyond any edge.
+    """
+    points, tied = [coordinates(params) for params in tried], [coordinates(params) for params in ties]
+    choices, beyond = {}, []
+    for axis in dict.fromkeys(axis for point in tied for axis in point):
         levels = sorted({point[axis] for point in points if is_continuous(axis, point.get(axis))})
-        if len(levels) < 2 or not is_continuous(axis, value):
+        if len(levels) < 2:
             continue
-        at, stride = levels.index(value), max(high / low for low, high in pairwise(levels))
-        below = sqrt(value * levels[at - 1]) if at else value / stride
-        above = sqrt(value * levels[at + 1]) if at + 1 < len(levels) else value * stride
-        above = min(above, 1.0) if short_name(axis) == "nu" else above
-        choices[axis] = (_rounded(below), value, _rounded(above))
-    return [moved(best, dict(zip(choices, values, strict=True))) for values in product(*choices.values())]
+        if is_continuous(axis, value := tied[0].get(axis)):
+            below, above = _neighbours(axis, levels, value)
+            choices[axis] = (below, value, above)
+        values = [point[axis] if is_continuous(axis, point.get(axis)) else nan for point in tied]
+        for side, edge in enumerate((levels[0], levels[-1])):
+            if on_edge := [params for params, value in zip(ties, values, strict=True) if value == edge]:
+                beyond.append(moved(on_edge[len(on_edge) // 2], {axis: _neighbours(axis, levels, edge)[side]}))
+    return [moved(ties[0], dict(zip(choices, values, strict=True))) for values in product(*choices.values())] + beyond
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.12g}")
+def _neighbours(axis: Axis, levels: list[Any], value: Any) -> tuple[float, float]:
+    """Halfway to the level on either side, in logarithms, or a full step where there is none."""
+    at, stride = levels.index(value), max(high / low for low, high in pairwise(levels))
+    below = sqrt(value * levels[at - 1]) if at else value / stride
+    above = sqrt(value * levels[at + 1]) if at + 1 < len(levels) else value * stride
+    above = min(above, 1.0) if short_name(axis) == "nu" else above
+    return float(f"{below:.12g}"), float(f"{above:.12g}")

@@ -31,6 +31,8 @@ class Space:
     @classmethod
     def of(cls, bounds: Mapping[str, Any], outset: Outset) -> "Space":
         """The box that `bounds` describe, with the start as near to the estimator's own values as it allows."""
+        if not isinstance(bounds, Mapping):
+            raise TypeError(f"param_bounds must be one dict of (low, high) pairs, not {bounds!r}")
         ranges, start = coordinates(bounds), []
         if not ranges:
             raise ValueError("param_bounds has no parameters")
@@ -39,6 +41,8 @@ class Space:
                 raise ValueError(
                     f"The bounds of {axis[0]} must be (low, high) with 0 < low <= high < inf, not {pair!r}"
                 )
+            if len(axis) == 1 and short_name(axis) == "class_weight":
+                raise ValueError(f"The bounds of {axis[0]} must be a dict by class, such as {{1: {pair!r}}}")
             if len(axis) > 1 and outset.totals and axis[1] not in outset.totals:
                 raise ValueError(
                     f"{axis[0]} has bounds for class {axis[1]!r}, but the classes are {list(outset.totals)}"

@@ -12,13 +12,13 @@ _MOST_LABELS = 120  # cells with their score written in
 
 
 def _axes(ax: Any, size: tuple[float, float]) -> Any:
-    from fastsvm.lab.plots import plt  # on demand, and with word of the extra if matplotlib is missing
+    from fastsvm.search.pyplot import new_axes
 
-    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+    return new_axes(*size) if ax is None else ax
 
 
 def _logarithmic(ax: Any, sides: str) -> None:
-    from fastsvm.lab.plots import plain_ticks
+    from fastsvm.search.pyplot import plain_ticks
 
     for side in sides:
         ax.set(**{f"{side}scale": "log"})
@@ -56,7 +56,8 @@ def plot_scores(
         Matplotlib axes. By default those of a new figure.
     """
     check_is_fitted(search, "cv_results_")
-    table = search.cv_results_
+    if not (table := search.cv_results_):
+        raise ValueError("The search finished no candidate, so there are no scores to draw")
     metrics = [key.removeprefix("mean_test_") for key in table if key.startswith("mean_test_")]
     metric = metric or (search.refit if getattr(search, "refit", None) in metrics else next(iter(metrics), None))
     if metric not in metrics:
@@ -121,7 +122,9 @@ def plot_relevances(search: Any, names: Sequence[str] | None = None, *, top: int
 
     `names` label the inputs of the SVM. By default they come from the data frame, or from the Pipeline's earlier steps.
     """
-    check_is_fitted(search, "feature_relevances_")
+    check_is_fitted(search, "cv_results_")
+    if not hasattr(search, "feature_relevances_"):
+        raise TypeError(f"This {type(search).__name__} has no relevances; they come from WidthSearchCV or AutoSVC")
     relevances = search.feature_relevances_
     if names is None:
         model: Any = getattr(search, "best_estimator_", None)

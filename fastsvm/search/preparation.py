@@ -1,5 +1,7 @@
 """From raw columns to features on one scale."""
 
+import sys
+import warnings
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,35 @@ def _holds_numbers(column: Any) -> bool:
 def has_categories(X: Any) -> bool:
     """Whether X is a pandas data frame with a column that is not numeric."""
     return hasattr(X, "iloc") and X.ndim == 2 and not _numeric(X).all()
+
+
+def gaps_as_nan(X: Any) -> Any:
+    """X with NaN for each gap among objects, since pandas' NA cannot be converted to a float."""
+    if isinstance(X, np.ndarray) and X.dtype == object and (pandas := sys.modules.get("pandas")):
+        return np.where(pandas.isna(X), np.nan, X)
+    if hasattr(X, "iloc") and X.ndim == 2:
+        X = X.copy(deep=False)
+        for place in np.flatnonzero(X.dtypes == np.dtype(object)):
+            X.isetitem(place, gaps_as_nan(X.iloc[:, place].to_numpy()))
+    return X
+
+
+def warn_of_lost_numbers(X: Any) -> None:
+    """One "?" among measurements makes a column of words, whose encoding loses their order and most of their values."""
+    if not has_categories(X):
+        return
+    from pandas import to_numeric
+
+    for name, column in X.loc[:, ~_numeric(X)].items():
+        if column.dtype != "category":
+            count = to_numeric(column.astype(str).drop_duplicates(), errors="coerce").count()
+            if count > _MOST_CATEGORIES:
+                message = (
+                    f"Column {name!r} has {count} different numbers, but its type is {column.dtype}, so each is taken "
+                    "for a category. Convert it with pandas.to_numeric(errors='coerce'), or with astype('category') "
+                    "if they are codes."
+                )
+                warnings.warn(message, UserWarning, stacklevel=3)
 
 
 def _as_words(frame: Any) -> Any:

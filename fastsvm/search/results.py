@@ -10,7 +10,6 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
-from fastsvm.qp.arrays import Indices
 from fastsvm.search.evaluator import Trial
 
 
@@ -72,23 +71,3 @@ def report_troubles(trials: Sequence[Trial], error_score: float | str) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
     for category, text in dict.fromkeys(note for note in notes if note[0] is not ConvergenceWarning):
         warnings.warn(text, category, stacklevel=4)
-
-
-def missing_class(y: Any, splits: Sequence[tuple[Indices, Indices]]) -> str:
-    """What to say about the first fold that trains without some class or is scored on just one, or ""."""
-    y = np.asarray(y)
-    if y.size != len(np.atleast_1d(y)) or y.ndim == 0:
-        return ""
-    classes, labels, counts = np.unique(y.ravel(), return_inverse=True, return_counts=True)
-    for fold, (train, test) in enumerate(splits):
-        for side, rows in (("training", train), ("held-out", test)):
-            absent = np.flatnonzero(np.bincount(labels[rows], minlength=len(classes)) == 0)
-            harmless = side == "held-out" and (len(rows) == 1 or len(classes) - len(absent) > 1)
-            if len(absent) and not harmless:
-                effect = "It cannot learn that class" if side == "training" else "ROC AUC and F are undefined on them"
-                return (
-                    f"The {side} rows of fold {fold} have none of class {classes.tolist()[absent[0]]!r}, which has "
-                    f"{counts[absent[0]]} of the {len(y)} rows. {effect}. Use fewer folds, or StratifiedKFold or "
-                    "StratifiedGroupKFold."
-                )
-    return ""

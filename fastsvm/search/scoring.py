@@ -35,6 +35,7 @@ class Scorer:
         return cls(function, not any(map(callable, parts)), error_score, scoring == "roc_auc")
 
     def __call__(self, model: Any, X: Any, y: Any, params: dict[str, Any], notes: list[Note]) -> Scores:
+        """The model's score on some rows. What the user should be warned of is added to `notes`."""
         try:
             with config_context(skip_parameter_validation=self.by_name):
                 scores = self._call(model, (X,) if y is None else (X, y), params, notes)

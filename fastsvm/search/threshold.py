@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring, get_scorer
 
 from fastsvm.qp.arrays import Vector
 from fastsvm.search.scoring import Scorer
@@ -43,7 +43,8 @@ class Judge:
     def of(cls, scoring: Any, labels: NDArray[Any], active: NDArray[np.bool_], weight: Vector | None) -> "Judge":
         """A scorer given by name takes 1 for the positive class, and any other gets the user's own labels."""
         by_name = isinstance(scoring, str)
-        return cls(Scorer(get_scorer(scoring), by_name, "raise"), np.arange(2) if by_name else labels, active, weight)
+        function = get_scorer(scoring) if by_name else check_scoring(scoring=scoring)  # which refuses a bare metric
+        return cls(Scorer(function, by_name, "raise"), np.arange(2) if by_name else labels, active, weight)
 
     def score(self, values: Vector, rows: Any = slice(None)) -> float:
         """The score on some rows, with the threshold at 0."""

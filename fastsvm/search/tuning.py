@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import average_precision_score, make_scorer
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from fastsvm.estimators import SVC
 from fastsvm.qp.arrays import Indices, Vector
@@ -16,8 +15,9 @@ from fastsvm.search.folds import Job, Rows, take
 from fastsvm.search.gradient import loss_and_gradient
 from fastsvm.search.outset import Outset
 from fastsvm.search.pattern import default_space, pattern_search
-from fastsvm.search.results import missing_class, report_troubles
+from fastsvm.search.results import report_troubles
 from fastsvm.search.scoring import Scorer
+from fastsvm.search.splits import Splits, missing_class, stratified_splits, weightless_fold
 from fastsvm.search.threshold import Judge
 from fastsvm.search.widths import descend, mean_loss
 
@@ -53,7 +53,7 @@ class Tuning:
         X: Any,
         y: Any,
         weight: Vector | None,
-        splits: list[tuple[Indices, Indices]],
+        splits: Splits,
         scoring: Any,
         n_jobs: int | None,
         verbose: bool,
@@ -73,6 +73,8 @@ class Tuning:
             self.judge.score(np.where(self.judge.active, 1.0, -1.0))  # a scorer that cannot work fails now
             guide = make_scorer(average_precision_score, response_method="decision_function", pos_label=self.pos_label)
             guide = "roc_auc" if scoring in ("roc_auc", "accuracy", "balanced_accuracy") else guide
+        elif scoring == "roc_auc":
+            raise ValueError(f"scoring='roc_auc' is for two classes, but y has {len(classes)}; try 'balanced_accuracy'")
         else:
             guide = "f1_macro" if scoring == "f1" else scoring
         svm, weights = SVC(class_weight=None if self.binary else "balanced"), _weight_params(weight)
@@ -130,7 +132,7 @@ class Tuning:
             for C, width in ((1, 1), (0.5, 1), (1, 2)):  # all rows may call for other values than the teachers did
                 evaluator.evaluate([plain.params | {"C": C * learnt["C"], "gamma": width * learnt["gamma"]}])
         self.stopped = evaluator.stopped or self.stopped
-        witnesses = ~np.isin(self.held_out, teachers)
+        witnesses = ~np.isin(self.held_out, teachers) & (self.judge.weight is None or self.judge.weight > 0)
         if len(self.trials) == known or len(np.unique(self.judge.active[witnesses])) < 2:
             return plain
         best = max(self.trials[known:], key=Trial.merit)
@@ -144,17 +146,17 @@ class Tuning:
     def _learn_widths(
         self, rows: Indices, params: Params, deadline: float, groups: Any, random: np.random.RandomState
     ) -> Params | None:
-        X, y, weights = self.job.X[rows], self.job.y[rows], self.job.fit_params.get("sample_weight")
+        X, y, weight = self.job.X[rows], self.job.y[rows], take(self.job.fit_params.get("sample_weight"), rows)
         if np.unique(y, return_counts=True)[1].min() < 3 or (groups is not None and len(np.unique(groups)) < 3):
             return None
-        splits, weights = stratified_splits(3, y, groups, random), _weight_params(take(weights, rows))
-        if len(np.unique(y)) < 2 or missing_class(y, splits):
+        splits = stratified_splits(3, y, groups, random)
+        if len(np.unique(y)) < 2 or missing_class(y, splits) or weightless_fold(weight, splits):
             return None
         # From the defaults: among many idle features the best single width is so wide that the model is all but linear,
         # and a descent from there stays so.
         svm = SVC(class_weight=params["class_weight"])
         job = replace(self.job, estimator=svm, X=X, y=y, splits=splits, probe=loss_and_gradient)
-        job.fit_params = job.score_params = weights
+        job.fit_params = job.score_params = _weight_params(weight)
         evaluator = self._evaluator(job, "widths")
         with evaluator.running(deadline, _DESCENT):
             descend(evaluator, Outset.of(job), _DESCENT, shrinkage=1.0)
@@ -164,9 +166,3 @@ class Tuning:
 
 def _weight_params(weight: Vector | None) -> Params:
     return {} if weight is None else {"sample_weight": weight}
-
-
-def stratified_splits(folds: int, y: Any, groups: Any, random: np.random.RandomState) -> list[tuple[Indices, Indices]]:
-    """Shuffled, stratified folds that keep each group together."""
-    splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(folds, shuffle=True, random_state=random)
-    return list(splitter.split(y, y, groups))

@@ -14,12 +14,13 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from fastsvm.estimators import SVC, SVR
 from fastsvm.kernels.data import as_rows
 from fastsvm.qp.arrays import Vector
+from fastsvm.search.axes import last_step
 from fastsvm.search.base import BaseSearch, documented, require_count
 from fastsvm.search.evaluator import Evaluator, Trial
-from fastsvm.search.folds import Job
+from fastsvm.search.folds import Job, comes_apart
 from fastsvm.search.gradient import loss_and_gradient
 from fastsvm.search.outset import Outset
-from fastsvm.search.results import missing_class
+from fastsvm.search.splits import missing_class, weightless_fold
 
 _C_REACH, _WIDER, _NARROWER = np.log([300, 1e5, 1e3])  # the bounds, from the start
 _FIRST_STEP = 2.0  # its length, in logarithms
@@ -124,6 +125,9 @@ class WidthSearchCV(BaseSearch):
         require_count("max_evaluations", self.max_evaluations, 1)
         if not (isinstance(self.shrinkage, Real) and 0 <= self.shrinkage < inf):
             raise ValueError(f"shrinkage must be a finite, non-negative number, not {self.shrinkage!r}")
+        weight = job.fit_params.get(last_step(job.estimator)[0] + "sample_weight", job.fit_params.get("sample_weight"))
+        if complaint := weightless_fold(weight, job.splits):
+            raise ValueError(complaint)
         outset = Outset.of(job)
         _require_differentiable(job, outset)
         self._gamma_name, self._variances = outset.prefix + "gamma", feature_variances(outset.X)
@@ -133,13 +137,17 @@ class WidthSearchCV(BaseSearch):
             descend(evaluator, outset, self.max_evaluations, self.shrinkage)
         if evaluator.trials and np.isnan(mean_loss(evaluator.trials[0])):
             errors = [outcome.error for outcome in evaluator.trials[0].outcomes if outcome.error]
-            raise ValueError(f"The descent cannot start. Every fold must give the SVM the same features.\n{errors[0]}")
+            raise ValueError(
+                "The descent cannot start. It needs a fit on every fold, each with the same features, but one failed "
+                f"with:\n{errors[0]}"
+            )
         return evaluator
 
-    def _describe_best(self, evaluator: Evaluator) -> None:
+    def _describe(self, evaluator: Evaluator) -> None:
         self.cv_results_["mean_loss"] = np.array([mean_loss(trial) for trial in evaluator.trials])
-        self.gamma_ = self.best_params_[self._gamma_name].copy()
-        self.feature_relevances_ = relevances(self.gamma_, self._variances)
+        if hasattr(self, "best_params_"):  # not with several scores and refit=False
+            self.gamma_ = self.best_params_[self._gamma_name].copy()
+            self.feature_relevances_ = relevances(self.gamma_, self._variances)
 
 
 def feature_variances(X: Any) -> Vector:
@@ -158,6 +166,8 @@ def _require_differentiable(job: Job, outset: Outset) -> None:
     svm = outset.svm
     if not isinstance(svm, SVC | SVR) or svm.kernel != "rbf":
         raise ValueError(f"WidthSearchCV needs an SVC or an SVR with kernel='rbf', not {svm!r}")
+    if outset.prefix and not comes_apart(job.estimator):
+        raise TypeError("WidthSearchCV needs scikit-learn's own Pipeline, without transform_input, and not a subclass")
     if inf == svm.C or not np.any(outset.gamma):
         raise ValueError("WidthSearchCV needs a finite C and a positive gamma to start from")
     if is_classifier(svm) and (classes := len(np.unique(job.y))) != 2:
