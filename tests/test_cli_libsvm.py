@@ -287,6 +287,7 @@ def test_bad_data_is_named(content, cause, run):
         ("tune --log2c 5,1,1 two out", 2, "first,last,step"),
         ("tune -s 1 -n 0.9 --threads 1 two out", 1, "failed with: ValueError: The specified nu is infeasible"),
         ("tune --scoring nothing two out", 1, "scoring"),
+        ("tune --method pattern --refine 1 two out", 1, "--refine"),
         ("tune --method auto -s 3 real out", 1, "Gaussian C-SVC"),
         ("compare --repeats 0 two", 2, "a positive integer"),
         ("compare --solver nothing two", 1, "known solvers"),
@@ -321,7 +322,7 @@ def test_any_error_of_a_plugin_is_one_line(run, monkeypatch):
 def test_a_chart_is_checked_before_the_fits(run, monkeypatch):
     Path("two.svg").write_bytes(Path("two").read_bytes())
     assert "is an input" in run("compare --plot two.svg two.svg", 1)
-    monkeypatch.delitem(sys.modules, "fastsvm.lab.plots", raising=False)
+    monkeypatch.delitem(sys.modules, "fastsvm.search.pyplot", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     assert "fastsvm[plot]" in run("compare --solver nothing --plot chart.svg two", 1)
 
@@ -393,3 +394,15 @@ def test_compare_prints_a_row_for_each_setting(run):
         (solver, size, "converged") for solver in ("smo", "npa") for size in ("8", "auto")
     ]
     assert "<svg" in Path("chart.svg").read_text()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_tune_keeps_the_old_model_if_no_candidate_has_a_score(run):
+    Path("out").write_text("old")
+    assert "No candidate has a score (f1)" in run("tune --log2c 0,0,1 --log2g 0,0,1 --scoring f1 three out", 1)
+    assert Path("out").read_text() == "old"
+
+
+def test_tune_by_a_score_of_probabilities(run):
+    assert -1.2 < float(run("tune --log2c 0,0,1 --log2g -2,-2,1 --scoring neg_log_loss three out").split()[-1]) < 0
+    assert "probA" not in Path("out").read_text()

@@ -32,17 +32,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Print the table. It is a failure if no solver converges."""
-    from fastsvm.cli import fitting
+    from fastsvm.cli.files import output_path
+    from fastsvm.cli.training import read_training
     from fastsvm.io.atomic import replacing
     from fastsvm.lab.results import Comparison
 
     if arguments.squared_hinge and arguments.type != 0:
         raise ValueError("--squared-hinge applies to C-SVC (-s 0) only")
     if arguments.plot:
-        if Path(fitting.output_path(arguments.plot, arguments.training_file)).suffix not in (".png", ".svg", ".pdf"):
+        chart_format = Path(output_path(arguments.plot, arguments.training_file)).suffix[1:].lower()
+        if chart_format not in ("png", "svg", "pdf"):
             raise ValueError(f"--plot must name a .png, .svg or .pdf file, not {arguments.plot}")
-        import_module("fastsvm.lab.plots")  # so that matplotlib is missed before the fits
-    training = fitting.read_training(arguments, loss="squared_hinge" if arguments.squared_hinge else "hinge")
+        import_module("fastsvm.search.pyplot")  # so that matplotlib is missed before the fits
+    training = read_training(arguments, loss="squared_hinge" if arguments.squared_hinge else "hinge")
     solvers = arguments.solver or fastsvm.available_solvers()
     settings = {"working_set_sizes": arguments.working_set_size, "n_jobs": arguments.threads}
     settings |= {"max_time": arguments.max_time, "repeats": arguments.repeats}
@@ -50,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     batches = [[solver] for solver in solvers] if options.shows_progress(arguments) else [solvers]
     result = Comparison(
         run
-        for batch in fitting.followed(batches, arguments, "Comparing", "solvers")
+        for batch in options.followed(batches, arguments, "Comparing", "solvers")
         for run in fastsvm.compare_solvers(training.model, training.X, training.y, solvers=batch, **settings)
     )
     print(result, flush=True)
@@ -58,4 +60,4 @@ def run(arguments: argparse.Namespace) -> None:
         raise RuntimeError("no solver converged")
     if arguments.plot:
         with replacing(arguments.plot) as file:
-            result.plot().savefig(file, format=Path(arguments.plot).suffix[1:])
+            result.plot().savefig(file, format=chart_format)

@@ -5,6 +5,7 @@ import warnings
 from time import perf_counter
 
 import fastsvm
+from fastsvm.cli import options
 
 _LOSSES = {"auto": "hinge", "smo": "hinge", "gvpm": "hinge", "dense_qp": "hinge", "npa": "squared_hinge"}
 _FIT_SECONDS = 12.0  # for all fits together, so that the demo ends soon on any machine
@@ -13,8 +14,9 @@ _ROW = "{:<9} {:<14} {:>8} {:>8} {:>16} {:>14}  {}"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument("--rows", type=int, default=30_000, help="training rows (default: %(default)s)")
-    parser.add_argument("--threads", type=int, help="default: every core")
+    rows = options.number(lambda count: count >= 20, "an integer of at least 20", int)
+    parser.add_argument("--rows", type=rows, default=30_000, help="training rows (default: %(default)s)")
+    options.add_threads_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -25,8 +27,6 @@ def run(arguments: argparse.Namespace) -> None:
     from fastsvm.runtime import thread_count
 
     rows, threads = arguments.rows, thread_count(arguments.threads)
-    if rows < 20:
-        raise ValueError(f"--rows must be at least 20, not {rows}")
     X, y = generate_census(rows + rows // 3)
     print(f"Gaussian SVM, C = 1, on {rows:,} generated rows of {X.shape[1]} features. Threads: {threads}.\n")
     print(_ROW.format("solver", "loss", "seconds", "gap", "support vectors", "test accuracy", "").rstrip())

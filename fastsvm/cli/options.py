@@ -4,7 +4,7 @@ import argparse
 import math
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 ESTIMATORS = ("SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR")
@@ -113,3 +113,14 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 def shows_progress(arguments: argparse.Namespace) -> bool:
     """Whether to draw progress bars. They would litter a log, so by default they go to a terminal only."""
     return arguments.progress or (sys.stderr.isatty() and not arguments.quiet)
+
+
+def followed(
+    items: Iterable[Any], arguments: argparse.Namespace, title: str, unit: str, delay: float = 0
+) -> Iterable[Any]:
+    """`items`, with a progress bar if one is wanted."""
+    if not shows_progress(arguments):
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, title, unit=f" {unit}", leave=False, delay=delay)

@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Write the predictions, and print their score against the file's labels."""
-    from fastsvm.cli.fitting import output_path, read_rows
+    from fastsvm.cli.files import output_path, read_rows
     from fastsvm.cli.predicting import Predictor
-    from fastsvm.io.data import write_pieces
+    from fastsvm.io.text import write_pieces
 
     path = output_path(arguments.output_file, arguments.test_file, arguments.model_file)
     predictor = Predictor(arguments)

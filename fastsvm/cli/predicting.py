@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
 
-from fastsvm.cli.fitting import followed, regression_scores
+from fastsvm.cli.options import followed
 from fastsvm.estimators.base import BaseSVM
 from fastsvm.io import load, load_libsvm
 from fastsvm.io.archive import ARCHIVE_START
@@ -33,14 +33,12 @@ class Predictor:
         self.model = model = load(path) if ours else load_libsvm(path, zero_based=True)
         self.precomputed = getattr(model, "kernel", None) == "precomputed"
         self.zero_based = (arguments.zero_based or not ours) and not self.precomputed
-        self.dense = self.precomputed
         if isinstance(model, BaseSVM):
             model.set_params(n_jobs=arguments.threads)
         else:  # an AutoSVC
             prepare = model.best_estimator_.set_params(svc__n_jobs=arguments.threads)["prepare"]
             if hasattr(prepare, "transformers_"):
                 raise ValueError(f"{path} was fitted on a data frame with categories, which a file of numbers lacks")
-            self.dense = hasattr(prepare[-1], "mean_")  # it centres the features
         vars(model).pop("feature_names_in_", None)  # a file has indices only
         self.has_chances = any(hasattr(model, name) for name in ("predict_proba", "noise_scale_", "density_marks_"))
         if arguments.probability and not self.has_chances:
@@ -68,7 +66,7 @@ class Predictor:
     def _batched(self, method: Any, X: Any) -> Any:
         starts = followed(range(0, X.shape[0], _BATCH), self.arguments, "Predicting", "batches", delay=1)
         batches = (X[start : start + _BATCH] for start in starts)
-        return np.concatenate([method(batch.toarray() if self.dense else batch) for batch in batches])
+        return np.concatenate([method(batch.toarray() if self.precomputed else batch) for batch in batches])
 
     def _aligned(self, X: Any) -> Any:
         """X with the model's columns. An index that the model never saw is a feature that is 0 in all its vectors."""
@@ -106,3 +104,13 @@ class Predictor:
 
 def _words(values: Any) -> list[str]:
     return [f"{value:.17g}" if isinstance(value, (bool, float)) else str(value) for value in values.tolist()]
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def regression_scores(predicted: Vector, y: Vector) -> dict[str, float]:
+    """LIBSVM's two scores, by the names that it prints."""
+    a, b = predicted - predicted.mean(), y - y.mean()
+    return {
+        "Mean squared error": np.square(predicted - y).mean(),
+        "Squared correlation coefficient": (a @ b) ** 2 / (a @ a) / (b @ b),
+    }

@@ -17,10 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Write the model, or with -v print its cross-validated score."""
     from fastsvm.cli import fitting
+    from fastsvm.cli.files import model_path
+    from fastsvm.cli.predicting import regression_scores
+    from fastsvm.cli.training import fit_settings, read_training
 
-    path = None if arguments.folds else fitting.model_path(arguments)
-    settings = fitting.fit_settings(arguments)
-    training = fitting.read_training(arguments, probability=bool(arguments.probability), **settings)
+    path = None if arguments.folds else model_path(arguments)
+    training = read_training(arguments, probability=bool(arguments.probability), **fit_settings(arguments))
     if path is not None:
         model = fitting.fit_for_libsvm(training, arguments)
         fastsvm.save_libsvm(model, path, zero_based=training.zero_based)
@@ -29,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
         return
     predicted = fitting.held_out_predictions(training, arguments.folds, arguments)
     if isinstance(training.model, (fastsvm.SVR, fastsvm.NuSVR)):
-        for name, score in fitting.regression_scores(predicted, training.y).items():
+        for name, score in regression_scores(predicted, training.y).items():
             print(f"Cross Validation {name} = {score:g}")
     else:
         print(f"Cross Validation Accuracy = {100 * (predicted == training.y).mean():g}%")

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 import warnings
 from collections import Counter
 from typing import Any
@@ -12,6 +13,7 @@ from fastsvm.cli import options
 _FLAGS = {"C": "-c", "gamma": "-g", "nu": "-n", "epsilon": "-p"}
 _MOST_LEVELS = 1000
 _WITHOUT_GAMMA = ("linear", "precomputed")
+_OF_PROBABILITIES = re.compile("log_loss|brier|roc_auc_ov")  # the scorers that call predict_proba
 
 
 def _powers(word: str) -> list[float]:
@@ -47,18 +49,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Print the best parameters and their score, and write their model."""
+    from sklearn.metrics import get_scorer
+
     from fastsvm.cli import fitting
+    from fastsvm.cli.files import model_path
+    from fastsvm.cli.training import fit_settings, read_training
 
     if arguments.method == "auto" and (arguments.type, arguments.kernel, arguments.probability) != (0, 2, 0):
         raise ValueError("--method auto fits a Gaussian C-SVC without probabilities, so it takes no -s, -t or -b")
-    path = fitting.model_path(arguments)
-    training = fitting.read_training(arguments, **fitting.fit_settings(arguments))
+    if arguments.refine and arguments.method != "grid":
+        raise ValueError(f"--refine makes a grid finer, so --method {arguments.method} does not take it")
+    get_scorer(arguments.scoring)  # a mistyped name fails before the file is read
+    path = model_path(arguments)
+    chances = bool(_OF_PROBABILITIES.search(arguments.scoring or ""))
+    training = read_training(arguments, probability=chances, **fit_settings(arguments))
     search = _search(training.model, training.y, fitting.folds(training, arguments.folds), arguments)
     if arguments.method == "auto":  # which centres dense features, and leaves sparse ones sparse
         X = training.X
         model = search.fit(X.toarray() if 2 * X.nnz > math.prod(X.shape) else X, training.y)
     else:
-        search.fit(training.X, training.y)
+        if math.isnan(search.fit(training.X, training.y).best_score_):
+            raise ValueError(f"No candidate has a score ({search.scoring}) on every fold, so none is the best")
         training.model.set_params(**search.best_params_)
         model = fitting.fit_for_libsvm(training, arguments)
     if arguments.method in ("grid", "pattern"):

@@ -19,7 +19,7 @@ from fastsvm.io.atomic import FilePath, replacing
 
 _ESTIMATORS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "AutoSVC")
 _GENERATORS = {name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")}
-ARCHIVE_START, LIBSVM_START, _PICKLE_START = b"PK", b"svm_type", b"\x80"
+ARCHIVE_START, _LIBSVM_START, _PICKLE_START = b"PK", b"svm_type", b"\x80"
 
 
 def save(model: Any, path: FilePath) -> None:
@@ -63,7 +63,7 @@ def load(path: FilePath) -> Any:
     Raises a ValueError that names the cause if the file is damaged, of another kind, or from a later release.
     """
     with open(path, "rb") as file:
-        start = file.read(len(LIBSVM_START))
+        start = file.read(len(_LIBSVM_START))
         if not start.startswith(ARCHIVE_START):
             raise ValueError(f"{path} is not a fastsvm model file{_what_else(start)}")
         try:
@@ -91,7 +91,7 @@ def load(path: FilePath) -> Any:
 
 
 def _what_else(start: bytes) -> str:
-    if start == LIBSVM_START:
+    if start == _LIBSVM_START:
         return ": it is LIBSVM's model text, which fastsvm.load_libsvm reads"
     if start.startswith(_PICKLE_START):
         return ": it looks like a pickle, which pickle.load reads"

@@ -1,43 +1,18 @@
 """LIBSVM's data format, `label index:value ...`, through scikit-learn's reader, with errors that name the line."""
 
-import bz2
-import gzip
-import io
-import lzma
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
-from fastsvm.io.atomic import FilePath, replacing
+from fastsvm.io.atomic import FilePath
+from fastsvm.io.text import numbered_lines
 from fastsvm.qp.arrays import Vector
 
-NumberedLines = Iterator[tuple[int, str]]
-_CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _EXPECTED = "Expected LIBSVM's format, a label and then index:value pairs on each line, such as '1 1:0.5 3:-2'"
 _LARGEST_INDEX = 2**31 - 3
-
-
-@contextmanager
-def numbered_lines(path: FilePath) -> Iterator[NumberedLines]:
-    """The lines of a text file, which its extension may say is compressed, counted from 1."""
-    with _CODECS.get(Path(path).suffix.lower(), io).open(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-        try:
-            yield enumerate(file, 1)
-        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
-            raise ValueError(f"{path} is truncated or damaged ({error})") from None
-
-
-def write_pieces(pieces: Iterable[str], path: FilePath) -> None:
-    """Write a text file that `numbered_lines` reads, so compressed if its extension says so."""
-    codec = _CODECS.get(Path(path).suffix.lower())
-    with replacing(path) as file:  # a stream for each piece, since gzip.open would record the name of the draft
-        file.writelines(codec.compress(piece.encode()) if codec else piece.encode() for piece in pieces)
 
 
 def read_data(path: FilePath, follow: Callable[[Any], Any] = iter) -> tuple[sp.csr_array, Vector]:

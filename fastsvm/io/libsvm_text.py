@@ -15,7 +15,8 @@ import scipy.sparse as sp
 
 from fastsvm.estimators.one_vs_one import class_pairs
 from fastsvm.io.atomic import FilePath
-from fastsvm.io.data import NumberedLines, is_number, numbered_lines, parse_rows, write_pieces
+from fastsvm.io.data import is_number, parse_rows
+from fastsvm.io.text import NumberedLines, numbered_lines, write_pieces
 from fastsvm.kernels.data import row_chunks
 from fastsvm.qp.arrays import Indices, Matrix
 
