@@ -16,6 +16,9 @@ from setuptools.errors import CompileError, LinkError
 
 CHECKED = os.environ.get("FASTSVM_CHECKED") == "1"
 MSVC = sys.platform == "win32"
+# A universal Python on macOS would compile each module for two processors, but VARIANTS suits only this one.
+if sys.platform == "darwin":
+    os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
 
 # Modules named in fastsvm.runtime.load_variant calls. All other .pyx files are built once.
 HOT = ["fastsvm/kernels/_tiles.pyx", "solvers/_smo.pyx", "solvers/_gvpm.pyx", "solvers/_npa.pyx"]
