@@ -18,7 +18,7 @@ from bench.data import Data
 from bench.entrants import Entrant, Measurement, measure
 from bench.page import Page, digits, figure, options, source, table
 from bench.tasks import LARGE_TASKS, TASKS, Task
-from fastsvm.lab.plots import plain_ticks
+from fastsvm.search.pyplot import plain_ticks
 
 # With tol = 0.001, fastsvm is held to its promise. The peers promise nothing in float64, so they get ten times that.
 _OUR_GAP, _PEER_GAP = 1.000001e-3, 1e-2

@@ -12,9 +12,9 @@ import matplotlib.pyplot as plt
 
 from bench.data import Source
 from fastsvm.lab import Run
-from fastsvm.lab.plots import plain_ticks
 from fastsvm.runtime import thread_count
 from fastsvm.runtime.variants import instruction_set
+from fastsvm.search.pyplot import plain_ticks
 
 _QUICK_ROWS = 400
 _ORIGINS = {"folder": "real data", "OpenML": "real data from OpenML", "generated": "generated data"}

@@ -44,19 +44,20 @@ def __dir__() -> list[str]:
 
 
 def _load_openmp() -> None:
-    """Have GCC's OpenMP threads spin for microseconds before they sleep, unless the user has chosen.
+    """Have OpenMP's threads sleep soon after a parallel loop, unless the user has chosen.
 
     By default they spin for milliseconds. When another program takes a core, the thread that is waited for cannot run
-    meanwhile, and a fit of many short parallel loops gets 30 times slower. The runtime reads this once, as it loads.
+    meanwhile, and a fit of many short parallel loops gets 30 times slower. GCC's runtime reads its setting as it loads,
+    and LLVM's at the first call.
     """
-    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
-    if ours:
-        os.environ["GOMP_SPINCOUNT"] = "2000"
+    brief = {"GOMP_SPINCOUNT": "2000", "KMP_BLOCKTIME": "1"}
+    ours = {} if {*brief, "OMP_WAIT_POLICY"} & os.environ.keys() else brief
+    os.environ.update(ours)
     try:
-        import_module("fastsvm._openmp")
+        import_module("fastsvm._openmp").openmp_limit()
     finally:
-        if ours:
-            del os.environ["GOMP_SPINCOUNT"]
+        for name in ours:
+            del os.environ[name]
 
 
 _load_openmp()

@@ -1,6 +1,7 @@
 """Fixtures that several test files share."""
 
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,9 @@ from threadpoolctl import threadpool_limits
 
 from fastsvm._openmp import openmp_limit
 from fastsvm.qp import registry
+
+# A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C would then run for many minutes.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@
 
 import logging
 import pickle
+import signal
 import threading
 from contextlib import closing
 from dataclasses import replace
-from signal import SIGINT, pthread_kill
 
 import numpy as np
 import pytest
@@ -227,7 +227,7 @@ def test_ctrl_c_stops_running_tasks_and_frees_the_shards(client):
 
     def interrupt():
         wait_until(multiplying)
-        pthread_kill(threading.main_thread().ident, SIGINT)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     model, presser = OneClassSVM(engine="dask", nu=0.3), threading.Thread(target=interrupt)
     presser.start()

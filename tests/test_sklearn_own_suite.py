@@ -11,8 +11,8 @@ import sklearn.svm
 
 import fastsvm
 
-if not sklearn.__version__.startswith("1.9."):
-    pytest.skip("the exclusions are those for scikit-learn 1.9", allow_module_level=True)
+if not sklearn.__version__.startswith(("1.9.", "1.10.")):
+    pytest.skip("the exclusions are those for scikit-learn 1.9 and 1.10", allow_module_level=True)
 
 OURS = {name: getattr(fastsvm, name) for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")}
 LIBLINEAR_ONLY = re.compile(r"linearsv|linear_svm|liblinear|lsvc|crammer_singer|dual_auto")

@@ -62,7 +62,7 @@ def _unpack_report(packed: State) -> Report:
     return Report(**{field.name: packed[field.name] for field in fields(Report) if field.name in packed})
 
 
-FEATURES = {"n_features_in": Stored("n_features_in_"), "feature_names_in": Stored("feature_names_in_")}
+FEATURES: dict[str, Stored] = {key: Stored(f"{key}_") for key in ("n_features_in", "feature_names_in")}
 SVM_ATTRIBUTES = FEATURES | {
     "kernel": Stored("kernel_", lambda kernel: dict(vars(kernel)), lambda packed: Kernel(**packed)),
     "support": Stored("support_"),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastsvm.io.libsvm_text import MARKS
-from fastsvm.qp.arrays import Vector
+from fastsvm.qp.arrays import Matrix, Vector
 
 
 def noise_scale(residuals: Vector) -> float:
@@ -12,7 +12,7 @@ def noise_scale(residuals: Vector) -> float:
     return float(sizes[sizes <= 5 * np.sqrt(2) * sizes.mean()].mean())
 
 
-def density_marks(values: Vector) -> Vector:
+def density_marks(values: Matrix) -> Vector:
     """The midpoints of ten bins of the training rows' decision values: five of equal count on each side of 0."""
     outside, inside, half = np.sort(values[values < 0]), np.sort(values[values >= 0]), MARKS // 2
     if min(len(outside), len(inside)) < half:
