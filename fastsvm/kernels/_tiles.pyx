@@ -26,7 +26,7 @@ cdef enum:
 
 cdef enum:
     FLUSH = 8  # groups summed in the working precision before the sum moves to float64
-cdef double PARALLEL_WORK = 1e6  # multiplications, about 20 microseconds; less is done on one thread
+cdef double PARALLEL_WORK = 8e6  # multiplications, about 150 microseconds; for less, waking a thread does not pay
 cdef double SLICE_WORK = 3e9  # per thread between two looks for Ctrl-C
 
 cdef struct Job:
