@@ -9,7 +9,7 @@ from bench.page import Page, digits, options, source, table
 from bench.tasks import TASKS
 
 
-def _timed(data: Data, repeats: int, **parameters: Any) -> tuple[float, Any]:
+def timed_fit(data: Data, repeats: int, **parameters: Any) -> tuple[float, Any]:
     """The least time of some fits, and the model."""
     model, times = fastsvm.SVC(**parameters), []
     for _ in range(repeats):
@@ -19,17 +19,18 @@ def _timed(data: Data, repeats: int, **parameters: Any) -> tuple[float, Any]:
     return min(times), model
 
 
-def _gap(model: Any, data: Data) -> str:
+def certified_gap(model: Any, data: Data) -> str:
+    """The gap as the independent check finds it."""
     return f"{fastsvm.certify(model, data.X, data.y).gap:.1e}"
 
 
 def _threads(name: str, data: Data, repeats: int, parameters: dict[str, Any]) -> tuple[str, ...]:
-    one, serial = _timed(data, repeats, n_jobs=1, **parameters)
-    two, model = _timed(data, repeats, n_jobs=2, **parameters)
+    one, serial = timed_fit(data, repeats, n_jobs=1, **parameters)
+    two, model = timed_fit(data, repeats, n_jobs=2, **parameters)
     seconds = serial.report_.seconds
     share = 1 - (seconds["block"] + seconds["update"] + seconds["check"]) / sum(seconds.values())
     serial_share = f"{share:.1%}" if len(model.classes_) == 2 else ""  # class pairs run side by side
-    return name, digits(one), digits(two), f"{one / two:.2f}×", serial_share, _gap(model, data)
+    return name, digits(one), digits(two), f"{one / two:.2f}×", serial_share, certified_gap(model, data)
 
 
 def main() -> None:
@@ -44,8 +45,8 @@ def main() -> None:
 
     adult, rows = given.load("adult"), []
     for kernel, C in (("rbf", 1e4), ("linear", 1e4)):
-        seconds, model = _timed(adult, 1, kernel=kernel, C=C, gamma=1 / 14, **limit)
-        rows.append((f"Adult, {kernel}, C = {C:,.0f}", digits(seconds), _gap(model, adult)))
+        seconds, model = timed_fit(adult, 1, kernel=kernel, C=C, gamma=1 / 14, **limit)
+        rows.append((f"Adult, {kernel}, C = {C:,.0f}", digits(seconds), certified_gap(model, adult)))
     page.write("hard-problems", table(("Problem", "Seconds", "Gap"), rows), page.conditions([adult.origin]))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gpus import require_gpu
 from scipy import sparse
 from sklearn import datasets
 
@@ -79,9 +80,17 @@ def test_scaling(run):
     assert max(map(float, gaps)) <= 1e-3
 
 
+def test_gpu(run):
+    require_gpu()
+    table = run("gpu", "performance.md")["gpu"]
+    gaps = re.findall(r"(\S+e[-+]\d+) \|\n", table)
+    assert len(gaps) == 7
+    assert max(map(float, gaps)) <= 1e-3
+
+
 def test_features(run):
     pytest.importorskip("pandas")
-    assert run("features", "performance.md")["features"].count("× |\n") == 16
+    assert run("features", "performance.md")["features"].count("× |\n") == 18
 
 
 def test_benchmark(run):

@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
+from gpus import require_gpu
 
 import fastsvm
 from fastsvm.cli import main
@@ -44,6 +45,7 @@ CLAIMS = {
     "core.md": "0.08 < (y > curve + 1e-3).mean() <= 0.1 and len(indices) == 256",
     "dask.md": "model.score(X.compute(), y.compute()) > 0.95 and search.best_score_ > 0.8",
     "files.md": "model.score(X, y) > 0.95",
+    "gpu.md": "model.report_.gap <= model.tol and (labels == y).mean() > 0.9",
     "solvers.md": "all(run.converged for run in result) and Path('solvers.png').exists()",
     "writing-a-solver.md": "model.report_.solver == 'pair_steps' and fastsvm.certify(model, X, y).gap <= 1e-3",
 }
@@ -63,7 +65,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch, request):
     names = {"__name__": "__main__"}
     for language, code in steps(page):
         if re.search("cuda|cupy", code):
-            pytest.importorskip("cupy", reason="the page's code needs CuPy and an NVIDIA GPU", exc_type=ImportError)
+            require_gpu()
         if language == "python":
             exec(compile(code, page, "exec"), names)
         else:

@@ -5,6 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from clusters import limit, local_client
+from gpus import require_gpu
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import kernel_values, kkt_gap, resolved_gamma, sample
 from scipy import sparse
@@ -22,6 +23,8 @@ def running(request):
         with local_client():
             yield request.param
     else:
+        if request.param == "cuda":
+            require_gpu()
         yield request.param
 
 
@@ -122,5 +125,5 @@ def test_every_estimator_keeps_the_promise(engine, Estimator):
 
 
 def test_an_unknown_engine_lists_the_known_ones():
-    with pytest.raises(ValueError, match="unknown engine 'gpu'; use one of cpu, dask"):
+    with pytest.raises(ValueError, match="unknown engine 'gpu'; use one of cpu, cuda, dask"):
         SVC(engine="gpu").fit(*sample(SVC))

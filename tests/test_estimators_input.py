@@ -113,3 +113,9 @@ def test_feature_names_are_kept_checked_and_dropped():
     with pytest.warns(UserWarning, match="feature names"):
         model.predict(X)
     assert not hasattr(model.fit(X, y), "feature_names_in_")
+
+
+@pytest.mark.parametrize("gap", [None, pd.NA, np.nan])
+def test_a_missing_label_is_named(gap):
+    with pytest.raises(ValueError, match="missing labels"):
+        SVC().fit(np.eye(4), np.array(["a", "b", gap, "a"], dtype=object))

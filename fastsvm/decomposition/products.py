@@ -8,12 +8,17 @@ from fastsvm.decomposition.level import Level
 from fastsvm.decomposition.meter import Meter
 from fastsvm.kernels.data import OVERFLOW
 from fastsvm.kernels.errors import sum_error
-from fastsvm.qp import Engine
+from fastsvm.qp import Engine, SolverTraits
 from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
 
 _SINGLE_ROUNDOFF = 1e5  # beyond this, float32 kernel values are off by about 1%
 _TINY = 128  # with so few rows float32 saves no time
 _UNBOUNDED = 1e60  # a squared step that only a problem without a minimum takes
+
+
+def suits_float32(rows: int, worst_roundoff: float) -> bool:
+    """Whether a fit should begin in float32."""
+    return rows > _TINY and worst_roundoff < _SINGLE_ROUNDOFF
 
 
 def empty_block(size: int, precision: Precision) -> Matrix:
@@ -26,19 +31,22 @@ class Products:
     def __init__(self, engine: Engine, threads: int, meter: Meter) -> None:
         self.engine, self.threads, self.meter = engine, threads, meter
         self.worst_roundoff = float(engine.roundoff.max())
-        single = engine.size > _TINY and self.worst_roundoff < _SINGLE_ROUNDOFF
-        self.precision: Precision = np.float32 if single else np.float64
+        self.precision: Precision = np.float32 if suits_float32(engine.size, self.worst_roundoff) else np.float64
         # Of the weights applied since the last `take_error`:
         self._squares: dict[Precision, float] = {np.float32: 0.0, np.float64: 0.0}
 
-    def block(self, level: Level, members: Indices, precision: Precision) -> Matrix:
-        """K + D among `members`."""
-        size = len(members)
-        matrix = empty_block(size, precision if self.precision is np.float32 else np.float64)
+    def block(self, level: Level, members: Indices, traits: SolverTraits, hard: bool) -> Matrix:
+        """K + D among `members`, read-only unless it is on the GPU."""
+        size, gpu = len(members), self.engine.gpu
+        precision = traits.precision if self.precision is np.float32 else np.float64
+        resident = gpu is not None and size in traits.gpu_blocks and precision is np.float32 and not hard
+        matrix = empty_block(size, precision) if gpu is None else gpu.empty_block(size, precision, resident)
         rows = level.rows[members]
         self.engine.block(rows, rows, matrix, self.threads)
         if level.diagonal is not None:
-            matrix.reshape(-1)[:: size + 1] += level.diagonal[members]
+            matrix.reshape(-1)[:: size + 1] += np.asarray(level.diagonal[members], like=matrix)
+        if not resident:
+            matrix.setflags(write=False)
         self.meter.kernel_evaluations += size * size
         return matrix
 

@@ -28,7 +28,7 @@ from fastsvm.estimators.weights import sample_weights
 from fastsvm.kernels import Expansion, KernelMatrix
 from fastsvm.kernels.data import is_dask_array
 from fastsvm.qp import Solver
-from fastsvm.qp.arrays import Indices, Matrix, Vector
+from fastsvm.qp.arrays import Indices, Matrix, Vector, on_gpu, on_host
 from fastsvm.runtime import claim_threads
 
 Gamma = float | str | ArrayLike
@@ -66,8 +66,8 @@ SHARED_PARAMETERS = """\
         Whether `fit` starts from the previous solution, if that was for as many rows.
     callback : callable, default=None
         Called with a `fastsvm.Progress` after each step. Returning True ends the fit.
-    engine : "cpu" or "dask", default="cpu"
-        Where kernel values are computed. "dask" uses the current `distributed.Client`, and X may be a Dask array."""
+    engine : "cpu", "cuda" or "dask", default="cpu"
+        Where a fit's kernel values are computed: here, on the current GPU, or on the current `distributed.Client`."""
 
 
 def documented(cls: type) -> Any:
@@ -144,7 +144,7 @@ class BaseSVM(Persistent, BaseEstimator, metaclass=ABCMeta):
     def _fit_in_place(self, X: Any, y: Any, sample_weight: ArrayLike | None, run: Run) -> str:
         """Check the input, set the fitted attributes, and return what to warn of. Searches enter here."""
         check_parameters(vars(self), type(self).__name__)
-        X, y = training_data(self, X, None if isinstance(self, OutlierMixin) else y)
+        X, y = training_data(self, on_host(X), None if isinstance(self, OutlierMixin) else on_host(y))
         return self._fit(X, y, sample_weights(sample_weight, X.shape[0]), run)
 
     def _fit(self, X: Any, y: Any, weight: Vector, run: Run) -> str:
@@ -244,8 +244,12 @@ class BaseSVM(Persistent, BaseEstimator, metaclass=ABCMeta):
         return self._prepared["expansion"]
 
     def _queries(self, X: Any) -> tuple[Any, Expansion]:
-        """X, checked, and the expansion to evaluate on it."""
+        """X, checked, and the expansion to evaluate on it: on the GPU if that is where X came from."""
         expansion = self._expansion()
+        if on_gpu(X):
+            if "on the GPU" not in self._prepared:
+                self._prepared["on the GPU"] = expansion.on_gpu()
+            X, expansion = X.get(), self._prepared["on the GPU"]
         return query_data(self, X), expansion
 
     def _values(self, X: Any) -> Matrix:

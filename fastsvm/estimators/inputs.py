@@ -1,5 +1,6 @@
 """Check X and y without copying or converting them. The kernels find NaN and infinity in a pass of their own."""
 
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import validate_data
 from fastsvm.kernels.data import is_dask_array, with_known_shape
 
 _PLAIN = {1: (np.ndarray,), 2: (np.ndarray, sparse.csr_array, sparse.csr_matrix)}
+_LABEL = (str, bytes, Number, np.bool_)
 _AS_GIVEN = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 
@@ -23,8 +25,9 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
         estimator.n_features_in_ = X.shape[1]
         return X, y
     y = y.compute() if is_dask_array(y) else y
+    require_labels(y)
     if is_dask_array(X):
-        X = X.compute() if estimator.engine == "cpu" else with_known_shape(X)
+        X = X.compute() if estimator.engine != "dask" else with_known_shape(X)
     _refuse_sparse_precomputed(estimator.kernel, X)
     if not (callable(estimator.kernel) or is_dask_array(X)):
         checked = validate_data(estimator, X, y, **_AS_GIVEN)
@@ -35,6 +38,13 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_consistent_length(rows, y)
     return rows, y
+
+
+def require_labels(y: Any) -> None:
+    """Name the gaps among labels that are Python objects. Sorting them would fail with a message about types."""
+    labels = np.asarray(y)
+    if labels.dtype == object and labels.ndim and not all(isinstance(v, _LABEL) and v == v for v in labels.flat):
+        raise ValueError("y has missing labels (None, NA or NaN), or some that are neither words nor numbers")
 
 
 def query_data(estimator: Any, X: Any) -> Any:

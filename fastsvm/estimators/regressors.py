@@ -9,7 +9,7 @@ from fastsvm.estimators.base import BaseSVM, Callback, Gamma, KernelChoice, docu
 from fastsvm.estimators.formulations import EpsilonTube, Formulation, NuTube
 from fastsvm.estimators.lazy import lazy_on_dask
 from fastsvm.qp import Solver
-from fastsvm.qp.arrays import Matrix
+from fastsvm.qp.arrays import Matrix, on_host
 
 
 class BaseSVR(RegressorMixin, BaseSVM):
@@ -21,6 +21,10 @@ class BaseSVR(RegressorMixin, BaseSVM):
     def predict(self, X: Any) -> Matrix:
         """The predicted target of each row, in float64."""
         return self._values(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R²."""
+        return super().score(X, on_host(y), on_host(sample_weight))
 
 
 @documented

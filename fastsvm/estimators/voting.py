@@ -21,7 +21,7 @@ from fastsvm.estimators.probability import FOLDS, calibrate, couple, deal_folds
 from fastsvm.estimators.runs import Run
 from fastsvm.estimators.tournament import Tournament
 from fastsvm.estimators.weights import class_weights
-from fastsvm.qp.arrays import Indices, Matrix, Vector
+from fastsvm.qp.arrays import Indices, Matrix, Vector, on_host
 
 _BATCH_VALUES = 2**21  # predictions go in batches of rows with about this many intermediate numbers
 
@@ -141,6 +141,10 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             return self._ballot.winners(expansion.signs(rows, self.n_jobs))
 
         return self.classes_.take(_in_batches(winners, X, len(self.intercept_)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted correctly."""
+        return super().score(X, on_host(y), on_host(sample_weight))
 
     @available_if(_wants_probability)
     @lazy_on_dask

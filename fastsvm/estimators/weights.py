@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.class_weight import compute_class_weight
 
-from fastsvm.qp.arrays import Indices, Vector
+from fastsvm.qp.arrays import Indices, Vector, on_host
 
 
 def sample_weights(sample_weight: ArrayLike | None, size: int) -> Vector:
     """One finite, non-negative weight per row, not all zero."""
     if sample_weight is None:
         return np.ones(size)
-    weight = np.asarray(sample_weight, dtype=np.float64)
+    weight = np.asarray(on_host(sample_weight), dtype=np.float64)
     if weight.shape not in ((), (size,)):
         raise ValueError(f"sample_weight has shape {weight.shape}, but X has {size} rows")
     _check(weight, "sample_weight")

@@ -109,24 +109,33 @@ def norms(const real[::1] values, const int64_t[::1] starts, Py_ssize_t count, P
     return out.base
 
 
-def linear_apply(const real[::1] values, const int64_t[::1] starts, const int32_t[::1] features, Py_ssize_t width,
-                 const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns, const double[::1] weights, int threads):
-    """X[rows] @ (X[columns].T @ weights), without gathering either set of rows."""
-    cdef double[::1] normal = np.zeros(width), out = np.empty(rows.shape[0])
+def combination(const real[::1] values, const int64_t[::1] starts, const int32_t[::1] features, Py_ssize_t width,
+                const Py_ssize_t[::1] rows, const double[::1] weights):
+    """weights @ X[rows], without gathering the rows."""
+    cdef double[::1] out = np.zeros(width)
+    cdef const int64_t* first = NULL if starts is None else <int64_t*>&starts[0]
+    cdef Py_ssize_t i, k, begin, end
+    with nogil:
+        for i in range(rows.shape[0]):
+            begin, end = extent(first, width, rows[i])
+            for k in range(begin, end):
+                out[k - begin if first == NULL else features[k]] += weights[i] * values[k]
+    return out.base
+
+
+def dots(const real[::1] values, const int64_t[::1] starts, const int32_t[::1] features, const Py_ssize_t[::1] rows,
+         const double[::1] normal, int threads):
+    """X[rows] @ normal, without gathering the rows."""
+    cdef double[::1] out = np.empty(rows.shape[0])
     cdef const int64_t* first = NULL if starts is None else <int64_t*>&starts[0]
     cdef Py_ssize_t i, k, begin, end
     cdef double total
-    with nogil:
-        for i in range(columns.shape[0]):
-            begin, end = extent(first, width, columns[i])
-            for k in range(begin, end):
-                normal[k - begin if first == NULL else features[k]] += weights[i] * values[k]
-        for i in prange(rows.shape[0], num_threads=team(8.0 * rows.shape[0], threads)):
-            begin, end = extent(first, width, rows[i])
-            total = 0
-            for k in range(begin, end):
-                total = total + values[k] * normal[k - begin if first == NULL else features[k]]
-            out[i] = total
+    for i in prange(rows.shape[0], nogil=True, num_threads=team(8.0 * rows.shape[0], threads)):
+        begin, end = extent(first, normal.shape[0], rows[i])
+        total = 0
+        for k in range(begin, end):
+            total = total + values[k] * normal[k - begin if first == NULL else features[k]]
+        out[i] = total
     return out.base
 
 

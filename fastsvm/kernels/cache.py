@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastsvm.kernels import _passes
-from fastsvm.kernels.engines import LocalEngine
+from fastsvm.kernels.engines import DirectEngine
 from fastsvm.qp import Engine
 from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
 from fastsvm.runtime import affordable
@@ -12,7 +12,7 @@ COSTLY = 200  # the cost of a kernel value above which reading it back wins
 _AUTO_BYTES = 2**31
 
 
-class ColumnCache(LocalEngine):
+class ColumnCache(DirectEngine):
     """An engine that keeps the float32 columns that `apply` uses.
 
     Columns are whole, so they outlive shrinking: the rows that were set aside need them too in the end. When

@@ -20,10 +20,11 @@ from fastsvm.runtime import load_variant
 tiles = load_variant("fastsvm.kernels._tiles")
 
 
-class LocalEngine(ABC):
-    """An engine whose values are computed in this process."""
+class DirectEngine(ABC):
+    """An engine for which a small block costs little, so that it can take its diagonal from blocks."""
 
     local = True
+    gpu: Any = None
 
     @abstractmethod
     def block(self, rows: Indices, columns: Indices, out: Matrix, threads: int) -> None: ...
@@ -38,7 +39,7 @@ class LocalEngine(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class TileEngine(LocalEngine):
+class TileEngine(DirectEngine):
     """A built-in kernel, computed from the scaled rows whenever it is needed."""
 
     geometry: Geometry
@@ -73,11 +74,11 @@ class LinearEngine(TileEngine):
 
     def apply(self, rows: Indices, columns: Indices, weights: Vector, dtype: Precision, threads: int) -> Vector:
         z = self.points
-        return _passes.linear_apply(z.exact, z.starts, z.features, z.width, rows, columns, weights, threads)
+        return _passes.dots(z.exact, z.starts, z.features, rows, z.combination(columns, weights), threads)
 
 
 @dataclass(frozen=True, eq=False)
-class StoredEngine(LocalEngine):
+class StoredEngine(DirectEngine):
     """A precomputed, symmetric matrix."""
 
     matrix: Matrix
@@ -100,7 +101,7 @@ class StoredEngine(LocalEngine):
 
 
 @dataclass(frozen=True, eq=False)
-class CallableEngine(LocalEngine):
+class CallableEngine(DirectEngine):
     """The user's function, called on blocks of the rows as they were given."""
 
     function: Callable[[Any, Any], Any]
@@ -151,6 +152,10 @@ class SubsetEngine:
     @property
     def local(self) -> bool:
         return self.whole.local
+
+    @property
+    def gpu(self) -> Any:
+        return self.whole.gpu
 
     def diagonal(self, rows: Indices) -> Vector:
         return self.whole.diagonal(self.rows[rows])

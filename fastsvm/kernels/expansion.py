@@ -1,5 +1,6 @@
 """Prediction: sums of kernel values between new rows and a model's support vectors."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ class Expansion:
         self._kernel, self.tolerance = definition.name, 0.0
         self._intercepts = np.asarray(intercepts, dtype=np.float64)
         self._count = weights.shape[0]
-        self._weights = weights
+        self._weights, self._gpu = weights, None
         if callable(self._kernel) or self._kernel == "precomputed":
             self._vectors = indexable(vectors)
         elif self._kernel == "linear":
@@ -47,6 +48,15 @@ class Expansion:
             self._weights = _for_tiles(weights)
             sizes = abs(self._weights)
             self._error = sum_error(np.float32, sizes.sum(axis=0), (sizes * sizes).sum(axis=0))
+
+    def on_gpu(self) -> "Expansion":
+        """A twin whose kernel values are computed on the current GPU, where there are any to compute."""
+        from fastsvm.kernels.cuda.engine import CudaVectors
+
+        twin: Any = copy.copy(self)
+        if hasattr(self, "_points") and self._count:
+            twin._gpu = CudaVectors(self._geometry, self._points)
+        return twin
 
     def values(self, X: Any, n_jobs: int | None = None) -> Matrix:
         """The outputs for each row of X, computed in float64 unless `tolerance` allows less."""
@@ -97,6 +107,8 @@ class Expansion:
 
     def _tiled(self, X: Any, threads: int, screen: bool) -> Matrix:
         points = self._geometry.scale(X, threads)
+        if self._gpu is not None:
+            return self._gpu.outputs(points, self._weights).reshape(X.shape[0], -1) + self._intercepts
 
         def outputs(rows: Any, dtype: Any) -> Matrix:
             sums = tiles.apply(self._geometry, points, rows, self._points, self._columns, self._weights, dtype, threads)

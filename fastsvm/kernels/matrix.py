@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,12 @@ from fastsvm.kernels.definition import Kernel, define
 from fastsvm.kernels.engines import CallableEngine, LinearEngine, StoredEngine, SubsetEngine, TileEngine, call_kernel
 from fastsvm.kernels.geometry import prepare
 from fastsvm.qp import Engine
-from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
+from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector, on_host
 from fastsvm.qp.problem import checked_indices
 from fastsvm.runtime import claim_threads, require_memory, thread_count
 
-ENGINES = ("cpu", "dask")
-_ONE_CALL = 1024  # rows up to which a callable is asked once for the whole matrix
+ENGINES = ("cpu", "cuda", "dask")
+_ONE_CALL = 512  # rows up to which a callable is asked once for the whole matrix
 
 
 class KernelMatrix:
@@ -28,7 +28,7 @@ class KernelMatrix:
     Parameters
     ----------
     X
-        A dense array or any SciPy sparse matrix. It is scaled into a private copy; only a precomputed matrix
+        A dense array or a sparse matrix, CuPy's too. It is scaled into a private copy; only a precomputed matrix
         and the rows for a callable are used in place.
     kernel
         "rbf", "linear", "poly", "sigmoid", "laplacian", "tanimoto", "precomputed" (X is the symmetric matrix
@@ -43,8 +43,8 @@ class KernelMatrix:
     n_jobs
         Threads. None is every core that the process may use.
     engine
-        "cpu", or "dask" to keep the rows on the workers of the current Dask client until `close`. X may then be a
-        Dask array.
+        "cpu"; "cuda" to keep the rows on the current GPU; or "dask" to keep them on the workers of the current Dask
+        client until `close`. X may then be a Dask array.
 
     Attributes
     ----------
@@ -69,10 +69,15 @@ class KernelMatrix:
         self.remote: Any = None  # the engine, if it holds rows outside this process
         if not (isinstance(engine, str) and engine in ENGINES):
             raise ValueError(f"unknown engine {engine!r}; use one of {', '.join(ENGINES)}")
+        if engine != "cpu" and (callable(kernel) or (isinstance(kernel, str) and kernel == "precomputed")):
+            kind = "callable" if callable(kernel) else "precomputed"
+            raise ValueError(f"engine={engine!r} takes the built-in kernels only, not a {kind} one. Use engine='cpu'")
+        X, sample_weight = on_host(X), on_host(sample_weight)
         if engine == "dask":
             self.engine = self.remote = _dask_engine()(X, kernel, gamma, degree, coef0, sample_weight)
             self.definition: Kernel = self.remote.definition
             return
+        build = _engine_for_points(engine, linear=isinstance(kernel, str) and kernel == "linear")
         X = X.compute() if is_dask_array(X) else X
         X = indexable(X) if callable(kernel) else as_rows(X)
         if X.shape[0] == 0:
@@ -85,7 +90,6 @@ class KernelMatrix:
         elif kernel == "precomputed":
             self.engine = StoredEngine(_square(X))
         else:
-            build = LinearEngine if kernel == "linear" else TileEngine
             self.engine = build(*prepare(self.definition, X, thread_count(n_jobs)), self.definition.definite)
 
     @property
@@ -112,7 +116,7 @@ class KernelMatrix:
     ) -> Vector:
         """K[rows][:, columns] @ weights, without storing the block. Kernel values are computed in `dtype`."""
         rows, columns = self._indices(rows, "rows"), self._indices(columns, "columns")
-        weights = np.asarray(weights, dtype=np.float64)
+        weights = np.asarray(on_host(weights), dtype=np.float64)
         if weights.shape != columns.shape:
             raise ValueError(f"weights has shape {weights.shape}, but there are {len(columns)} columns")
         require_finite(weights[:, None], "weights")
@@ -138,6 +142,14 @@ class KernelMatrix:
 
     def _indices(self, indices: ArrayLike | None, name: str) -> Indices:
         return np.arange(self.engine.size) if indices is None else checked_indices(indices, self.engine.size, name)
+
+
+def _engine_for_points(engine: str, linear: bool) -> Callable[..., Engine]:
+    if engine == "cpu":
+        return LinearEngine if linear else TileEngine
+    from fastsvm.kernels.cuda.engine import CudaEngine, Gpu, LinearCudaEngine
+
+    return partial(LinearCudaEngine if linear else CudaEngine, Gpu())
 
 
 def _dask_engine() -> Any:

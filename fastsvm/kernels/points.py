@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm.qp.arrays import Matrix, Precision, Vector
+from fastsvm.kernels import _passes
+from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
 
 FINISH_COST = 16  # turning a sum into a kernel value costs about as much as this many dense features
 SPARSE_COST = 2.5  # and a stored value of a sparse row as much as this many
@@ -30,6 +31,10 @@ class Points:
     def values(self, dtype: Precision) -> Matrix:
         """The values for work in `dtype`."""
         return self._rounded if dtype is np.float32 else self.exact
+
+    def combination(self, rows: Indices, weights: Vector) -> Vector:
+        """The weighted sum of some rows, dense."""
+        return _passes.combination(self.exact, self.starts, self.features, self.width, rows, weights)
 
     @cached_property
     def _rounded(self) -> Matrix:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm.lab.reference import ReferenceKernel, dense
-from fastsvm.qp.arrays import Indices, Matrix, Vector
+from fastsvm.qp.arrays import Indices, Matrix, Vector, on_host
 from fastsvm.runtime import claim_threads
 
 _KINDS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
@@ -57,6 +57,7 @@ def certify(
     if kind is None:
         raise TypeError(f"model must be one of {', '.join(_KINDS)}, not {type(model).__name__}")
     check_is_fitted(model)
+    X, y, sample_weight = on_host(X), on_host(y), on_host(sample_weight)
     size = X.shape[0] if hasattr(X, "shape") else len(X)
     if size != model.shape_fit_[0]:
         raise ValueError(f"X has {size} rows, but the model was fitted to {model.shape_fit_[0]}")

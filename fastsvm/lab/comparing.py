@@ -20,6 +20,7 @@ from fastsvm.lab.certificate import certify
 from fastsvm.lab.results import Comparison, Run
 from fastsvm.lab.worker import Worker
 from fastsvm.qp import Solver, available_solvers, get_solver, solver_name
+from fastsvm.qp.arrays import on_host
 from fastsvm.runtime import thread_count
 
 Data = tuple[Any, Any, Any]  # X, y and sample_weight
@@ -67,7 +68,7 @@ def compare_solvers(
         raise ValueError(f"max_time must be None or a positive number of seconds, not {max_time!r}")
     if not isinstance(repeats, Integral) or repeats < 1:
         raise ValueError(f"repeats must be a positive integer, not {repeats!r}")
-    base, data = plain_copy(model), (X, y, sample_weight)
+    base, data = plain_copy(model), (on_host(X), on_host(y), on_host(sample_weight))
     labelled = _labelled(available_solvers() if solvers is None else solvers)
     sizes = _several(base.working_set_size if working_set_sizes is None else working_set_sizes, "working_set_sizes")
     counts = dict.fromkeys(thread_count(n) for n in _several(base.n_jobs if n_jobs is None else n_jobs, "n_jobs"))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm.qp import _box
-from fastsvm.qp.arrays import Matrix, Precision, Vector, group_edges
+from fastsvm.qp.arrays import Matrix, Precision, Vector, group_edges, on_host
 
 
 def _never() -> bool:
@@ -83,7 +83,7 @@ class Subproblem:
         """
         step = beta - self.beta
         rounding = float(np.finfo(self.matrix.dtype).eps) * len(step) ** 0.5
-        doubt = rounding * float(np.vdot(step * step, np.abs(self.matrix.diagonal())))
+        doubt = rounding * float(np.vdot(step * step, np.abs(on_host(self.matrix.diagonal()))))
         return bool(doubt > 1e-3 * np.vdot(step, self._slopes(step)) and doubt > abs(self.objective(beta)))
 
     def _slopes(self, step: Vector) -> Vector:
@@ -91,7 +91,8 @@ class Subproblem:
         return np.concatenate([self.f[g] - self.f[g][np.abs(step[g]).argmax()] for g in self.groups])
 
     def _times(self, step: Vector) -> Vector:
-        return np.einsum("ij,j->i", self.matrix, step)  # unlike @, it makes no float64 copy of a float32 matrix
+        # Unlike @, einsum makes no float64 copy of a float32 matrix.
+        return on_host(np.einsum("ij,j->i", self.matrix, np.asarray(step, like=self.matrix)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +129,8 @@ class SolverTraits:
         Whether it takes variables with two finite bounds. Only the squared hinge loss has none.
     copies
         The peak memory of its own work, in float64 copies of the block.
+    gpu_blocks
+        The sizes at which, with `engine="cuda"`, it wants a float32 `matrix` to stay on the GPU, as a CuPy array.
     """
 
     working_set_size: int = 128
@@ -137,11 +140,12 @@ class SolverTraits:
     indefinite: bool = True
     boxes: bool = True
     copies: float = 0
+    gpu_blocks: range = range(0)
 
 
 Solver = Callable[[Subproblem, float], Any]
 _DEFAULT_TRAITS = SolverTraits()
-_HARMLESS = 0.01  # the share of tol by which snapping a value onto a bound may move a gradient, unchecked
+HARMLESS = 0.01  # the share of tol by which snapping a value onto a bound may move a gradient, unchecked
 
 
 class SolverError(RuntimeError):
@@ -149,6 +153,7 @@ class SolverError(RuntimeError):
 
 
 def traits_of(solver: Solver) -> SolverTraits:
+    """The `traits` that a solver declares, or the defaults."""
     return getattr(solver, "traits", _DEFAULT_TRAITS)
 
 
@@ -175,7 +180,7 @@ def run_solver(solver: Solver, name: str, sub: Subproblem, tol: float) -> Solver
 
 
 def _tidied(sub: Subproblem, answer: Vector, tol: float) -> Vector:
-    beta, snapped, left = _snap(sub, answer, _HARMLESS * tol)
+    beta, snapped, left = _snap(sub, answer, HARMLESS * tol)
     interior = left > 0 and snapped + left > len(beta) / 100
     if not (snapped or interior) or (gap := sub.gap(beta)) <= tol:
         return beta
@@ -189,5 +194,5 @@ def _tidied(sub: Subproblem, answer: Vector, tol: float) -> Vector:
 
 def _snap(sub: Subproblem, beta: Vector, allowed: float) -> tuple[Vector, int, int]:
     """A snapped copy of `beta`; how many values moved by more than rounding; and how many are still near a bound."""
-    beta, diagonal = beta.copy(), sub.matrix.diagonal().astype(np.float64)
+    beta, diagonal = beta.copy(), on_host(sub.matrix.diagonal()).astype(np.float64)
     return beta, *_box.snap(beta, sub.beta, sub.low, sub.high, diagonal, allowed, group_edges(sub.split, len(beta)))

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
+from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector, on_host
 
 
 class Engine(Protocol):
@@ -27,6 +27,10 @@ class Engine(Protocol):
     @property
     def local(self) -> bool:
         """False if whole columns would have far to travel, so that they must not be cached here."""
+
+    @property
+    def gpu(self) -> Any:
+        """The `fastsvm.runtime.gpu.Gpu` that holds the rows, or None."""
 
     @property
     def roundoff(self) -> Vector:
@@ -108,7 +112,7 @@ class Problem:
 
     def vector(self, values: ArrayLike, name: str) -> Vector:
         """A float64 copy of `values` with one entry per variable."""
-        array = np.array(values, dtype=np.float64)
+        array = np.array(on_host(values), dtype=np.float64)
         if array.shape not in ((), (self.size,)):
             raise ValueError(f"{name} has shape {array.shape}, but the problem has {self.size} variables")
         return array if array.ndim else np.full(self.size, array)
@@ -128,7 +132,7 @@ class Problem:
 
 def checked_indices(indices: ArrayLike, size: int, name: str) -> Indices:
     """`indices` as a contiguous vector that compiled code can trust."""
-    array = np.asarray(indices)
+    array = np.asarray(on_host(indices))
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise ValueError(f"{name} must be a one-dimensional array of integers")
     if array.size and (array.min() < 0 or array.max() >= size):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path("/")
-_TRIVIAL = 32 * 2**20  # smaller requests are granted without asking the system, which takes longer than a small fit
+TRIVIAL = 32 * 2**20  # smaller requests are granted without asking the system, which takes longer than a small fit
 
 # Per version of Linux control groups: the pattern of its line in /proc/self/cgroup, its mount point, and
 # the names of the limit, the usage, and the page cache that the kernel would drop before it refused memory.
@@ -53,10 +53,10 @@ def available_memory() -> int:
 
 def affordable(wanted: float, share: float) -> int:
     """`wanted` bytes, or `share` of the available memory if that is less."""
-    return int(wanted if wanted <= _TRIVIAL else min(wanted, share * available_memory()))
+    return int(wanted if wanted <= TRIVIAL else min(wanted, share * available_memory()))
 
 
 def require_memory(needed: float, purpose: str, remedy: str) -> None:
     """Refuse at once what would otherwise fail, or be killed, in mid-allocation."""
-    if needed > _TRIVIAL and needed > (available := available_memory()):
+    if needed > TRIVIAL and needed > (available := available_memory()):
         raise MemoryError(f"{purpose} needs {needed / 1e9:.3g} GB, but {available / 1e9:.3g} GB is available. {remedy}")

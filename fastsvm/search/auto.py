@@ -2,7 +2,6 @@
 
 import warnings
 from math import inf
-from numbers import Number
 from time import time
 from typing import Any, Self
 
@@ -19,10 +18,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastsvm.estimators import SVC
+from fastsvm.estimators.inputs import require_labels
 from fastsvm.estimators.parameters import check_parameters
 from fastsvm.estimators.state import Persistent
 from fastsvm.estimators.weights import sample_weights
-from fastsvm.qp.arrays import Matrix, Vector
+from fastsvm.qp.arrays import Matrix, Vector, on_host
 from fastsvm.search.auto_state import AUTO_ATTRIBUTES
 from fastsvm.search.budget import Budget
 from fastsvm.search.evaluator import SearchStoppedWarning
@@ -118,7 +118,7 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
         started, seconds = time(), inf if self.max_time is None else self.max_time
         draft = AutoSVC()  # takes the fitted attributes, so that a fit which fails leaves the estimator as it was
         X = draft._checked(X, reset=True)
-        y = _labels(y)
+        y, groups = _labels(on_host(y)), on_host(groups)
         check_consistent_length(X, y, groups)
         weight = None if sample_weight is None else sample_weights(sample_weight, len(y))
         warn_of_lost_numbers(X)
@@ -155,7 +155,7 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Numbers as an array or CSR. A data frame with categories is left as it is, for its columns' types."""
-        X = gaps_as_nan(X)
+        X = gaps_as_nan(on_host(X))
         if has_categories(X) if reset else isinstance(self.best_estimator_[0], ColumnTransformer):
             if not hasattr(X, "iloc") or X.ndim != 2:
                 raise TypeError(
@@ -203,8 +203,7 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
 
 def _labels(y: Any) -> NDArray[Any]:
     y = column_or_1d(y, warn=True)
-    if y.dtype == object and any(not isinstance(label, str | Number | np.bool_) or label != label for label in y):
-        raise ValueError("y has missing labels, or some that are neither words nor numbers; drop those rows")
+    require_labels(y)
     y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(y)
     return y

@@ -13,7 +13,9 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
+from fastsvm.estimators.inputs import require_labels
 from fastsvm.estimators.parameters import check_parameters
+from fastsvm.qp.arrays import on_host
 from fastsvm.search.axes import Params, last_step
 from fastsvm.search.evaluator import Evaluator, SearchStoppedWarning, deadline_after
 from fastsvm.search.folds import Job
@@ -111,7 +113,7 @@ class BaseSearch(model_selection.GridSearchCV):
         """
         check_parameters({"max_time": self.max_time, "verbose": self.verbose}, type(self).__name__)
         deadline = deadline_after(self.max_time)
-        job = self._job(X, y, params)
+        job = self._job(on_host(X), on_host(y), {name: on_host(value) for name, value in params.items()})
         evaluator = self._explore(job, deadline)
         if not evaluator.trials and evaluator.stopped == "Ctrl-C":
             raise KeyboardInterrupt
@@ -133,6 +135,7 @@ class BaseSearch(model_selection.GridSearchCV):
         scorer = Scorer.of(self.estimator, self._chosen_scoring(), self.error_score)
         self._require_metric(list(self._scorings))
         X, y = indexable(X, y)
+        require_labels(y)
         fit_params, split_params, score_params = self._route(params)
         splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         splits = splits_of(splitter, X, y, **split_params)

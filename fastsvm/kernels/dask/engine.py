@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from dask.delayed import Delayed, delayed
 
 from fastsvm.kernels.dask import tasks
@@ -37,12 +36,9 @@ class DaskEngine:
         The rows. Their `traffic` counts rounds and bytes.
     """
 
-    local = False
+    local, gpu = False, None
 
     def __init__(self, X: Any, name: Any, gamma: Any, degree: Any, coef0: Any, sample_weight: Any) -> None:
-        if callable(name) or (isinstance(name, str) and name == "precomputed"):
-            kind = "callable" if callable(name) else "precomputed"
-            raise ValueError(f"engine='dask' takes the built-in kernels only, not a {kind} one. Use engine='cpu'")
         self.shards = Shards(X)
         try:
             self.definition: Kernel = define(self.shards, name, gamma, degree, coef0, sample_weight, _moments)
@@ -130,9 +126,5 @@ def _fetch(shards: Shards, geometry: Geometry, rows: Indices) -> Any:
 
 def _summed(geometry: Geometry, points: Piece, weights: Vector, dtype: Precision) -> Columns:
     """For the linear kernel, one column that stands for all: their weighted sum."""
-    if points.starts is None:
-        normal = np.einsum("i,ij->j", weights, points.exact.reshape(-1, points.width))
-    else:
-        normal = weights @ sp.csr_array((points.exact, points.features, points.starts), (len(weights), points.width))
-    column = geometry.scale(normal[None], 1)
+    column = geometry.scale(points.combination(np.arange(len(weights)), weights)[None], 1)
     return Columns(geometry, join([column]), np.ones(1), np.float64)
