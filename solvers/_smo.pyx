@@ -41,7 +41,7 @@ cdef inline Pair partner(const real* f, const real* no_fall, const real* diagona
         best = max(best, keyed(slope * max(slope, -slope) / curvature, k, mask))
         widest = max(widest, keyed(slope, <key>0, <key>0))
     memcpy(&gap, &widest, min(sizeof(key), sizeof(real)))
-    return Pair(i, best & mask, gap, <double>best)
+    return Pair(i, best & mask, gap if best >= 0 else 0, <double>best)  # scores that overflowed name no partner
 
 
 cdef Py_ssize_t iterate(const real* matrix, double* gradient, double* beta, const double* low, const double* high,

@@ -107,3 +107,32 @@ def test_a_callable_is_asked_once_for_few_rows():
     calls = []
     SVC(kernel=lambda A, B: calls.append((len(A), len(B))) or kernel_values(A, B), probability=True).fit(X, y)
     assert calls == [(200, 200)]
+
+
+def test_a_warm_start_leaves_no_crumbs_that_would_pin_the_intercept():
+    for seed in range(30):
+        X, y = sample(SVC, rows=162, features=10, classes=6, seed=seed)
+        warm = SVC(gamma=0.1, warm_start=True).fit(X, y).set_params(C=0.1).fit(X, y)
+        assert_allclose(warm.intercept_, SVC(gamma=0.1, C=0.1).fit(X, y).intercept_, atol=0.01)
+
+
+def test_the_loop_goes_on_from_where_a_batch_ended(monkeypatch):
+    X, y, _ = weighted()
+    starts, solve = [], training.solve
+    monkeypatch.setattr(training, "solve", lambda *a, start, **k: starts.append(start) or solve(*a, start=start, **k))
+    SVC(kernel="linear", C=1e4).fit(X, y)
+    assert starts
+    assert all(start.any() for start in starts)
+
+
+def test_one_step_means_one():
+    X, y, _ = weighted()
+    with pytest.warns(ConvergenceWarning):
+        assert SVC(kernel="linear", C=1e4, max_iter=1).fit(X, y).n_iter_.max() == 1
+
+
+def test_values_beyond_float32_get_no_float32_block(monkeypatch):
+    X, y, _ = weighted()
+    monkeypatch.setattr(tournament, "_SMALL", 2)
+    monkeypatch.setattr(tournament, "Blocks", None)
+    assert SVC(kernel="linear", C=1e-40).fit(1e20 * X, y).report_.converged

@@ -15,17 +15,22 @@ from fastsvm.kernels.errors import sum_error
 from fastsvm.qp import Engine, Subproblem, _box, solver_name
 from fastsvm.qp.arrays import Indices, Matrix, Vector
 from fastsvm.qp.batch import Batch
+from fastsvm.qp.contract import HARMLESS
 
 _NEARLY = 100  # times tol: a gap that a second round, from the exact f, is likely to close
 
 
 @dataclass(frozen=True, slots=True)
 class BatchSolution:
-    """Only the problems marked `done` are certified, and only they are in the `report`. `solve` can do the others."""
+    """Only the problems marked `done` are certified, and only they are in the `report`.
+
+    `solve` can do the others, starting from `beta` where that is `improved`.
+    """
 
     beta: Vector
     offsets: Matrix
     done: NDArray[np.bool_]
+    improved: NDArray[np.bool_]
     steps: NDArray[np.int32]
     report: Report
 
@@ -88,7 +93,7 @@ class StoredBlocks(Blocks):
 @np.errstate(over="ignore", invalid="ignore")  # a problem whose numbers run away is simply not done
 def solve_batch(batch: Batch, blocks: Blocks, solver: Any, tol: Vector, start: Vector | None) -> BatchSolution:
     """Solve each problem to its `tol`, with a solver that has `on_batch` and whose answers are exactly feasible."""
-    meter, ends, roundoff = blocks.meter, batch.ends, blocks.engine.roundoff[batch.rows].max()
+    meter, ends, roundoff = blocks.meter, batch.ends, blocks.engine.roundoff[batch.rows]
 
     def f_at(beta: Vector) -> Vector:
         return batch.p - blocks.product(batch, beta, batch.rows, ends) - batch.diagonal * beta
@@ -99,18 +104,19 @@ def solve_batch(batch: Batch, blocks: Blocks, solver: Any, tol: Vector, start: V
     beta = np.zeros(len(batch.rows)) if start is None else np.minimum(np.maximum(start, batch.low), batch.high)
     _box.restore_sums(beta, batch.low, batch.high, batch.totals, batch.edges)
     f, aim, steps = f_at(beta) if beta.any() else batch.p.copy(), AIM * tol, np.zeros(batch.count, np.int32)
+    at_first, sizes = sums(beta * (batch.p + f)) / -2, roundoff + batch.diagonal  # a row's roundoff exceeds its K_ii
     meter.lap("update")
     for _ in range(2):
         before = beta.copy()
         iterations = blocks.improve(batch, solver, f, beta, aim)
         steps += iterations > 0
         meter.inner_iterations += int(iterations.sum())
-        _box.snap(beta, before, batch.low, batch.high, batch.diagonal, 0.0, batch.edges)
+        _box.snap(beta, before, batch.low, batch.high, sizes, HARMLESS * tol.min(), batch.edges)
         meter.lap("solve")
         f = f_at(beta)
         gaps, offsets = _box.survey(f, beta, batch.low, batch.high, batch.edges).reshape(2, batch.count, -1)
         gaps, objectives = gaps.max(axis=1), sums(beta * (batch.p + f)) / -2
-        error = roundoff * sum_error(np.float64, sums(np.abs(beta)), sums(beta * beta))
+        error = roundoff.max() * sum_error(np.float64, sums(np.abs(beta)), sums(beta * beta))
         done = (gaps + error <= tol) & np.isfinite(objectives)
         meter.lap("check")
         if done.all() or not (again := ~done & (gaps < _NEARLY * tol)).any():
@@ -118,4 +124,4 @@ def solve_batch(batch: Batch, blocks: Blocks, solver: Any, tol: Vector, start: V
         aim = np.where(again, aim, np.inf)
     outcome = True, float(gaps[done].max(initial=0)), float(objectives[done].sum()), int(steps[done].sum())
     report = Report(*outcome, meter.inner_iterations, meter.kernel_evaluations, meter.seconds, solver_name(solver))
-    return BatchSolution(beta, offsets, done, steps, report)
+    return BatchSolution(beta, offsets, done, np.isfinite(objectives) & (objectives < at_first), steps, report)

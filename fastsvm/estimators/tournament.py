@@ -1,7 +1,7 @@
 """Fit a classifier's many problems: the small ones together in batches, and the others one by one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import get_ident
 from typing import Any
 
@@ -12,15 +12,16 @@ from fastsvm.decomposition import Report
 from fastsvm.decomposition.batch import BatchSolution, Blocks, StoredBlocks, solve_batch
 from fastsvm.decomposition.course import cheap_block
 from fastsvm.decomposition.meter import Meter
-from fastsvm.decomposition.products import empty_block
+from fastsvm.decomposition.products import empty_block, suits_float32
 from fastsvm.estimators.formulations import Separating
 from fastsvm.estimators.one_vs_one import Pairs
 from fastsvm.estimators.training import Task, Trainer
-from fastsvm.qp.arrays import Indices, Matrix
+from fastsvm.qp.arrays import Indices, Matrix, Vector
 from fastsvm.qp.batch import Batch
 
-_SMALL = 512  # rows of a pair; beyond this a float32 block of its own beats a share of a stored float64 matrix
-_BAND = 1024  # a stored matrix serves the pairs between two runs of classes that have about so many rows each
+_SMALL = 160  # rows of a pair; beyond this a float32 block of its own beats a share of a stored float64 matrix
+_BAND = 512  # a stored matrix serves the pairs between two runs of classes that have about so many rows each
+_ONE_THREAD = 512  # rows of a pair that a second thread would not speed up
 _TOGETHER = 8  # larger pairs in one batch
 
 
@@ -56,12 +57,21 @@ class Tournament:
         self.table: Any = np.zeros((len(pairs.counts) - 1, len(pairs.labels)))
         self.intercepts, self.steps = np.zeros(len(games)), np.zeros(len(games), np.int32)
         self.reports: list[Report] = []
+        self._begun: dict[int, Vector] = {}  # by game: how far a batch got with its coefficients, on ascending rows
 
     def play(self, start: Any, growth: float = 1.0) -> "Tournament":
         """Fit every game, beginning at the coefficient matrix `start` of a model whose C was `growth` times smaller."""
-        pairs, left = self.pairs, np.ones(len(self.games), bool)
+        pairs, left = self.pairs, np.arange(len(self.games))
         sizes = pairs.counts[pairs.first[self.games]] + pairs.counts[pairs.second[self.games]]
-        batches = [*self._small(sizes), *self._medium(sizes)] if len(sizes) > 1 and self.trainer.may_batch() else []
+        if len(left) > 1 and self.trainer.may_batch():
+            left = self._play_batches(sizes, start, growth)
+        if len(left):
+            self._play_apart(left, sizes[left].tolist(), start, growth)
+        return self
+
+    def _play_batches(self, sizes: Indices, start: Any, growth: float) -> Indices:
+        """Return the games that are still to be fitted."""
+        batches, left = [*self._small(sizes), *self._medium(sizes)], np.ones(len(sizes), bool)
         solved: dict[int, Report] = {}
         rooms: dict[int, Matrix] = {}  # by thread
 
@@ -76,9 +86,7 @@ class Tournament:
 
         self.trainer.side_by_side(attempt, range(len(batches)))
         self.reports += [solved[index] for index in sorted(solved)]
-        if left.any():
-            self._play_apart(left.nonzero()[0], sizes[left].tolist(), start, growth)
-        return self
+        return left.nonzero()[0]
 
     def _small(self, sizes: Indices) -> Iterator[Indices]:
         """The small games, in sets whose rows are few enough for a stored matrix."""
@@ -92,10 +100,20 @@ class Tournament:
             yield small
 
     def _medium(self, sizes: Indices) -> list[Indices]:
-        """The other games that are one block each, if they make enough batches to share among threads."""
-        medium = ((sizes > _SMALL) & (sizes <= cheap_block(self.trainer.kernel.engine))).nonzero()[0]
+        """The other games that are one float32 block each.
+
+        Under `max_time` they are left to the loop, which shares the time out. So are large ones that are too few to
+        give each thread some batches.
+        """
+        engine = self.trainer.kernel.engine
+        if self.trainer.settings.max_time is not None or not suits_float32(engine.size, engine.roundoff.max()):
+            return []
+        medium = ((sizes > _SMALL) & (sizes <= cheap_block(engine))).nonzero()[0]
         medium = medium[(-sizes[medium]).argsort(kind="stable")]
-        return np.array_split(medium, len(medium) // _TOGETHER) if len(medium) >= 4 * _TOGETHER else []
+        if len(medium) >= 4 * _TOGETHER:
+            return np.array_split(medium, len(medium) // _TOGETHER)
+        medium = medium[sizes[medium] <= _ONE_THREAD]
+        return [medium] if len(medium) > 1 else []
 
     def _play_together(
         self, chosen: Indices, room: Matrix | None, start: Any, growth: float, threads: int
@@ -119,6 +137,10 @@ class Tournament:
         with np.errstate(over="ignore", invalid="ignore"):  # the games that are not done get fitted again
             margin, intercepts = formulation.scaling(solution.offsets.T)
             values = solution.beta / (margin[game[kept]] if np.ndim(margin) else margin)
+            ends = batch.ends
+            for t in (solution.improved & ~solution.done).nonzero()[0]:
+                own = slice(ends[t], ends[t + 1])
+                self._begun[chosen[t]] = values[own][batch.rows[own].argsort()]
             if folds is not None:
                 runs = game[judged].searchsorted(np.arange(batch.count + 1))
                 values = blocks.product(batch, values, rows[judged], runs) + intercepts[game[judged]]
@@ -145,11 +167,12 @@ class Tournament:
             task, lines = self.pairs.task(self.games[game], start, growth)
             if folds is None:
                 places[index] = lines, task.rows
-                return task
-            judged = folds.of_row[task.rows] == folds.judged[game]
-            places[index], kept = (lines[judged], task.rows[judged]), ~(judged & folds.left_out[game])
-            coef = None if task.start is None else task.start[kept]
-            return Task(task.rows[kept], task.y[kept], task.weight[kept], coef, held_out=task.rows[judged])
+            else:
+                judged = folds.of_row[task.rows] == folds.judged[game]
+                places[index], kept = (lines[judged], task.rows[judged]), ~(judged & folds.left_out[game])
+                coef = None if task.start is None else task.start[kept]
+                task = Task(task.rows[kept], task.y[kept], task.weight[kept], coef, held_out=task.rows[judged])
+            return replace(task, start=self._begun[game], growth=1.0) if game in self._begun else task
 
         for index, fit in enumerate(self.trainer.fit_all(self.formulation, sizes, task_at)):
             self.table[places[index]] = fit.coef_on(places[index][1]) if folds is None else fit.held_out_values

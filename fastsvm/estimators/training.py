@@ -129,7 +129,7 @@ class Trainer:
     def may_batch(self) -> bool:
         """Whether small problems may be solved many at a time: not if the settings ask about single steps."""
         settings = self.settings
-        stepwise = settings.callback is not None or settings.max_steps == 0 or settings.working_set_size != "auto"
+        stepwise = settings.callback is not None or settings.max_steps in (0, 1) or settings.working_set_size != "auto"
         return not stepwise and getattr(settings.solver, "on_batch", None) is not None
 
     def must_end(self) -> bool:
