@@ -92,7 +92,7 @@ class BuildWithOpenMP(build_ext):
 setup(
     packages=[*find_packages(include=["fastsvm", "fastsvm.*"]), "fastsvm.solvers"],
     package_dir={"fastsvm": "fastsvm", "fastsvm.solvers": "solvers"},
-    package_data={"": ["py.typed", "*.pyi", "*.cu", "*.cuh"]},
+    package_data={"": ["py.typed", "*.pyi", "*.cu"]},
     include_package_data=False,
     cmdclass={"build_ext": BuildWithOpenMP},
     ext_modules=cythonize(

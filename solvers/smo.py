@@ -6,13 +6,12 @@ for Training Support Vector Machines", JMLR 6, 2005.
 """
 
 from dataclasses import dataclass
-from importlib import import_module
 from typing import ClassVar
 
 import numpy as np
 
 from fastsvm.qp import SolverResult, SolverTraits, Subproblem
-from fastsvm.qp.arrays import Indices, Matrix, Vector, on_gpu
+from fastsvm.qp.arrays import Indices, Matrix, Vector
 from fastsvm.qp.batch import Batch
 from fastsvm.runtime import load_variant
 
@@ -33,7 +32,7 @@ class SMO:
     sweeps: float = 100
 
     name: ClassVar[str] = "smo"
-    traits: ClassVar[SolverTraits] = SolverTraits(512, 3072, np.float32, two_groups=True, gpu_blocks=range(1024, 8193))
+    traits: ClassVar[SolverTraits] = SolverTraits(512, 3072, np.float32, two_groups=True)
 
     def __post_init__(self) -> None:
         if not 0 < self.sweeps < np.inf:
@@ -41,11 +40,10 @@ class SMO:
 
     def __call__(self, sub: Subproblem, tol: float) -> SolverResult:
         beta, f = sub.beta.copy(), sub.f.copy()
-        run = (import_module("._smo_cuda", __package__) if on_gpu(sub.matrix) else _steps).run
         budget, done = max(1, int(self.sweeps * len(beta))), 0
         while True:
             limit = min(budget - done, 1 + _SLICE // len(beta))
-            steps, gap = run(sub.matrix, f, beta, sub.low, sub.high, sub.split, tol, limit)
+            steps, gap = _steps.run(sub.matrix, f, beta, sub.low, sub.high, sub.split, tol, limit)
             done += steps
             if steps < limit or done == budget or sub.stop():
                 return SolverResult(beta, done, hard=done == budget and gap > 2 * tol)

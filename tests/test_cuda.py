@@ -12,8 +12,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import fastsvm
-from fastsvm import SVC, SVR, KernelMatrix, NuSVC, NuSVR, OneClassSVM, Subproblem
-from fastsvm.solvers.smo import SMO
+from fastsvm import SVC, SVR, KernelMatrix, NuSVC, NuSVR, OneClassSVM
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +71,7 @@ def test_only_built_in_kernels(kernel, kind):
 def rows_of(layout, count=700):
     random = np.random.default_rng(0)
     if layout in ("narrow", "wide"):
-        width = 13 if layout == "narrow" else 203
+        width = 13 if layout == "narrow" else 1027
         return random.normal(size=(count, width)) / width**0.5
     width, stored = (60, 12) if layout == "made dense" else (900, 9)
     X = random.normal(size=(count, width)) * (random.random((count, width)) < stored / width) / stored**0.5
@@ -89,7 +88,7 @@ LAYOUTS = ["narrow", "wide", "made dense", "sparse"]
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly", "sigmoid", "tanimoto", "linear"])
 def test_each_kernel_on_each_route(kernel, layout, pieces, monkeypatch):
     if pieces == "in pieces":
-        for name, value in {"_SCRATCH": 2**16, "_RUN": 200, "_PANEL": 1, "_PARTS": 2}.items():
+        for name, value in {"_SCRATCH": 2**16, "_RUN": 200, "_PANEL": 2**17, "_PARTS": 2}.items():
             monkeypatch.setattr(f"fastsvm.kernels.cuda.tiles.{name}", value)
     X, random = rows_of(layout), np.random.default_rng(1)
     K = KernelMatrix(X, kernel, gamma=0.3, coef0=0.5, degree=5, engine="cuda")
@@ -111,21 +110,6 @@ def test_hashed_features_need_no_dense_row():
     assert_allclose(
         KernelMatrix(X, gamma=1, engine="cuda").block(None, None), kernel_values(narrow, narrow), atol=1e-12
     )
-
-
-@pytest.mark.parametrize("size", [5, 256, 1100, 2500])
-@pytest.mark.parametrize("groups", [1, 2])
-def test_smo_on_a_block_that_stays_on_the_gpu(cupy, size, groups):
-    X, y = sample(SVC, rows=size)
-    matrix, y = kernel_values(X, X, gamma=0.3).astype(np.float32), 2.0 * y - 1
-    vectors = y + 1000, np.zeros(size), np.minimum(0, 3 * y), np.maximum(0, 3 * y)
-    here, there = (Subproblem(K, *vectors, size // 2 * (groups - 1)) for K in (matrix, cupy.asarray(matrix)))
-    beta = SMO()(there, 1e-3).beta
-    assert here.gap(beta) == pytest.approx(there.gap(beta), abs=1e-9)
-    assert here.gap(beta) <= 1.2e-3
-    assert ((here.low <= beta) & (beta <= here.high)).all()
-    assert_allclose([beta[group].sum() for group in here.groups], 0, atol=1e-9)
-    assert here.objective(beta) == pytest.approx(here.objective(SMO()(here, 1e-3).beta), rel=1e-5)
 
 
 @pytest.mark.usefixtures("cupy")
@@ -207,7 +191,7 @@ def test_a_model_needs_no_gpu_afterwards(cupy, python, tmp_path):
 
 
 def test_work_is_cut_to_the_memory_that_is_free(pool):
-    X = rows_of("wide", 6000)
+    X = rows_of("wide", 6000)[:, :200]
     K, weights = KernelMatrix(X, gamma=1, engine="cuda"), np.cos(np.arange(6000))
     expected = K.apply(None, None, weights)
     pool.free_all_blocks()

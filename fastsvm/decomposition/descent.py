@@ -72,9 +72,9 @@ class Descent:
         """Solve one block. Return how far its free variables moved, how many moved, and if the solver ran out."""
         meter, pace = self.meter, self.pace
         meter.lap("select")
-        matrix = self.products.block(level, members, self.traits, pace.hard)
+        matrix = self.products.block(level, members, self.traits.precision)
         vectors = level.f[members], level.beta[members], level.low[members], level.high[members]
-        for array in vectors:
+        for array in (matrix, *vectors):
             array.setflags(write=False)
         split = level.split and int(members.searchsorted(level.split)) % len(members)
         diagonal = None if level.diagonal is None else level.diagonal[members]

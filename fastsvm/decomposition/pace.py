@@ -15,6 +15,7 @@ _CRAWLING = 300  # inner iterations per support vector; an ordinary fit takes 3 
 # On a cluster each step costs milliseconds of messages, so working sets may be so many times larger. The block is the
 # client's work alone, which pays only with so many variables in all for each one in it.
 _REMOTE_GROWTH, _REMOTE_ROWS = 4, 12
+_GPU_BLOCK, _GPU_ROWS = 2304, 64  # likewise on a GPU, where the solver takes most of the time
 _SECOND_ORDER = 2e-4  # times free³: the inner iterations that cost about as much as a second-order solve
 _FRUITLESS_ROUNDS = 2  # in float64, without halving the gap
 _NOISE = 10  # so many typical rounding errors may be out of any solver's reach
@@ -51,13 +52,19 @@ class Pace:
     def most(self) -> int:
         """The largest working set, as far as memory allows."""
         if self._most is None:
-            entry = 8 * (1 + self._copies) if self.hard else 8
-            larger = self.hard or self.products.engine.cost >= COSTLY  # the solver's time then matters less
-            wanted = 2 * self._limit if larger and self.grows else self._limit
-            if self.grows and not (self.hard or self.products.engine.local):
-                wanted = max(wanted, min(_REMOTE_GROWTH * self._limit, self.top.size // _REMOTE_ROWS))
+            entry, wanted = 8 * (1 + self._copies) if self.hard else 8, self._wanted() if self.grows else self._limit
             self._most = max(self.least, int((affordable(entry * wanted**2, share=0.5) / entry) ** 0.5))
         return self._most
+
+    def _wanted(self) -> int:
+        """How far working sets may grow, given what else a step costs besides the solver."""
+        engine, variables = self.products.engine, self.top.size
+        if self.hard:
+            return 2 * self._limit
+        if engine.gpu:  # kernel values cost next to nothing, which leaves the passes over all variables
+            return min(self._limit, max(_GPU_BLOCK, variables // _GPU_ROWS))
+        wanted = 2 * self._limit if engine.cost >= COSTLY else self._limit
+        return wanted if engine.local else max(wanted, min(_REMOTE_GROWTH * self._limit, variables // _REMOTE_ROWS))
 
     def note_effort(self, exhausted: bool, iterations: int, level: Level) -> None:
         """Call the problem hard once the solver runs out of iterations, or has used far more than is usual."""

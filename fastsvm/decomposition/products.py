@@ -8,7 +8,7 @@ from fastsvm.decomposition.level import Level
 from fastsvm.decomposition.meter import Meter
 from fastsvm.kernels.data import OVERFLOW
 from fastsvm.kernels.errors import sum_error
-from fastsvm.qp import Engine, SolverTraits
+from fastsvm.qp import Engine
 from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
 
 _SINGLE_ROUNDOFF = 1e5  # beyond this, float32 kernel values are off by about 1%
@@ -21,9 +21,10 @@ def suits_float32(rows: int, worst_roundoff: float) -> bool:
     return rows > _TINY and worst_roundoff < _SINGLE_ROUNDOFF
 
 
-def empty_block(size: int, precision: Precision) -> Matrix:
-    """A square matrix that starts at a cache line."""
-    memory = np.empty(size * size * np.dtype(precision).itemsize + 64, np.uint8)
+def empty_block(engine: Engine, size: int, precision: Precision) -> Matrix:
+    """A square matrix for `engine` to fill, which starts at a cache line."""
+    needed = size * size * np.dtype(precision).itemsize + 64
+    memory = engine.gpu.host_memory(needed) if engine.gpu else np.empty(needed, np.uint8)
     return np.ndarray((size, size), precision, memory, -memory.ctypes.data % 64)
 
 
@@ -35,18 +36,13 @@ class Products:
         # Of the weights applied since the last `take_error`:
         self._squares: dict[Precision, float] = {np.float32: 0.0, np.float64: 0.0}
 
-    def block(self, level: Level, members: Indices, traits: SolverTraits, hard: bool) -> Matrix:
-        """K + D among `members`, read-only unless it is on the GPU."""
-        size, gpu = len(members), self.engine.gpu
-        precision = traits.precision if self.precision is np.float32 else np.float64
-        resident = gpu is not None and size in traits.gpu_blocks and precision is np.float32 and not hard
-        matrix = empty_block(size, precision) if gpu is None else gpu.empty_block(size, precision, resident)
-        rows = level.rows[members]
+    def block(self, level: Level, members: Indices, precision: Precision) -> Matrix:
+        """K + D among `members`."""
+        size, rows = len(members), level.rows[members]
+        matrix = empty_block(self.engine, size, precision if self.precision is np.float32 else np.float64)
         self.engine.block(rows, rows, matrix, self.threads)
         if level.diagonal is not None:
-            matrix.reshape(-1)[:: size + 1] += np.asarray(level.diagonal[members], like=matrix)
-        if not resident:
-            matrix.setflags(write=False)
+            matrix.reshape(-1)[:: size + 1] += level.diagonal[members]
         self.meter.kernel_evaluations += size * size
         return matrix
 

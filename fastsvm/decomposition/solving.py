@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
 from numbers import Integral, Real
 from typing import Any
 
@@ -80,7 +79,7 @@ def solve(
     require_support(solver, name, indefinite=not problem.engine.definite, boxes=boxes)
     meter = Meter(max_steps, max_time, callback, stop)
 
-    with claim_threads(n_jobs) as threads, problem.engine.gpu.working() if problem.engine.gpu else nullcontext():
+    with claim_threads(n_jobs) as threads:
         engine = with_column_cache(problem.engine, None if isinstance(cache_size, str) else cache_size)
         products = Products(engine, threads, meter)
         if problem.diagonal is not None and 0 < problem.diagonal.max() < _FAINT * products.worst_roundoff:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from threading import get_ident
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -70,21 +71,24 @@ class Tournament:
         return self
 
     def _play_batches(self, sizes: Indices, start: Any, growth: float) -> Indices:
-        """Return the games that are still to be fitted."""
+        """Return the games that are still to be fitted. They keep half of `max_time`, which the loop shares out."""
+        trainer = self.trainer
+        until = (perf_counter() + trainer.deadline) / 2
         batches, left = [*self._small(sizes), *self._medium(sizes)], np.ones(len(sizes), bool)
         solved: dict[int, Report] = {}
         rooms: dict[int, Matrix] = {}  # by thread
 
         def attempt(index: int, lanes: int, threads: int) -> None:
-            if self.trainer.must_end():
+            meter = Meter(max_time=until - perf_counter(), stop=trainer.must_end)
+            if meter.must_halt():
                 return
             chosen, room = batches[index], None
             if (size := sizes[chosen[0]]) > _SMALL and (room := rooms.get(get_ident())) is None:
-                room = rooms[get_ident()] = empty_block(size, np.float32)  # the largest games come first
-            solution = self._play_together(chosen, room, start, growth, threads)
+                room = rooms[get_ident()] = empty_block(trainer.kernel.engine, size, np.float32)  # the largest first
+            solution = self._play_together(chosen, room, start, growth, meter, threads)
             left[chosen], solved[index] = ~solution.done, solution.report
 
-        self.trainer.side_by_side(attempt, range(len(batches)))
+        trainer.side_by_side(attempt, range(len(batches)))
         self.reports += [solved[index] for index in sorted(solved)]
         return left.nonzero()[0]
 
@@ -102,11 +106,10 @@ class Tournament:
     def _medium(self, sizes: Indices) -> list[Indices]:
         """The other games that are one float32 block each.
 
-        Under `max_time` they are left to the loop, which shares the time out. So are large ones that are too few to
-        give each thread some batches.
+        Large ones are left to the loop if they are too few to give each thread some batches.
         """
         engine = self.trainer.kernel.engine
-        if self.trainer.settings.max_time is not None or not suits_float32(engine.size, engine.roundoff.max()):
+        if not suits_float32(engine.size, engine.roundoff.max()):
             return []
         medium = ((sizes > _SMALL) & (sizes <= cheap_block(engine))).nonzero()[0]
         medium = medium[(-sizes[medium]).argsort(kind="stable")]
@@ -116,10 +119,10 @@ class Tournament:
         return [medium] if len(medium) > 1 else []
 
     def _play_together(
-        self, chosen: Indices, room: Matrix | None, start: Any, growth: float, threads: int
+        self, chosen: Indices, room: Matrix | None, start: Any, growth: float, meter: Meter, threads: int
     ) -> BatchSolution:
         trainer, formulation, folds = self.trainer, self.formulation, self.folds
-        engine, meter = trainer.kernel.engine, Meter(stop=trainer.must_end)
+        engine = trainer.kernel.engine
         rows, lines, side = self.pairs.sides(self.games[chosen])
         blocks = StoredBlocks(engine, meter, threads, rows) if room is None else Blocks(engine, meter, threads, room)
         game = side >> 1

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from fastsvm.lab.comparing import plain_copy
 from fastsvm.lab.table import Table
 from fastsvm.qp import Solver, Subproblem, get_solver, run_solver, solver_name, traits_of
-from fastsvm.qp.arrays import on_host
 from fastsvm.runtime import claim_threads
 
 
@@ -120,8 +119,7 @@ def replay_subproblems(cases: Iterable[Case], solver: str | Solver, *, n_jobs: i
 def _copy(sub: Subproblem, dtype: Any, part: slice | None = None) -> Subproblem:
     """A read-only copy of `sub` or of one of its groups, with no tie to the fit that it came from."""
     g = part or slice(None)
-    vectors = sub.f, sub.beta, sub.low, sub.high
-    arrays = [on_host(sub.matrix)[g, g].astype(dtype, order="C"), *(vector[g].copy() for vector in vectors)]
+    arrays = [sub.matrix[g, g].astype(dtype, order="C"), *(v[g].copy() for v in (sub.f, sub.beta, sub.low, sub.high))]
     for array in arrays:
         array.setflags(write=False)
     matrix, f, beta, low, high = arrays

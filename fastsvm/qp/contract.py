@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm.qp import _box
-from fastsvm.qp.arrays import Matrix, Precision, Vector, group_edges, on_host
+from fastsvm.qp.arrays import Matrix, Precision, Vector, group_edges
 
 
 def _never() -> bool:
@@ -83,7 +83,7 @@ class Subproblem:
         """
         step = beta - self.beta
         rounding = float(np.finfo(self.matrix.dtype).eps) * len(step) ** 0.5
-        doubt = rounding * float(np.vdot(step * step, np.abs(on_host(self.matrix.diagonal()))))
+        doubt = rounding * float(np.vdot(step * step, np.abs(self.matrix.diagonal())))
         return bool(doubt > 1e-3 * np.vdot(step, self._slopes(step)) and doubt > abs(self.objective(beta)))
 
     def _slopes(self, step: Vector) -> Vector:
@@ -91,8 +91,7 @@ class Subproblem:
         return np.concatenate([self.f[g] - self.f[g][np.abs(step[g]).argmax()] for g in self.groups])
 
     def _times(self, step: Vector) -> Vector:
-        # Unlike @, einsum makes no float64 copy of a float32 matrix.
-        return on_host(np.einsum("ij,j->i", self.matrix, np.asarray(step, like=self.matrix)))
+        return np.einsum("ij,j->i", self.matrix, step)  # unlike @, it makes no float64 copy of a float32 matrix
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,8 +128,6 @@ class SolverTraits:
         Whether it takes variables with two finite bounds. Only the squared hinge loss has none.
     copies
         The peak memory of its own work, in float64 copies of the block.
-    gpu_blocks
-        The sizes at which, with `engine="cuda"`, it wants a float32 `matrix` to stay on the GPU, as a CuPy array.
     """
 
     working_set_size: int = 128
@@ -140,7 +137,6 @@ class SolverTraits:
     indefinite: bool = True
     boxes: bool = True
     copies: float = 0
-    gpu_blocks: range = range(0)
 
 
 Solver = Callable[[Subproblem, float], Any]
@@ -194,5 +190,5 @@ def _tidied(sub: Subproblem, answer: Vector, tol: float) -> Vector:
 
 def _snap(sub: Subproblem, beta: Vector, allowed: float) -> tuple[Vector, int, int]:
     """A snapped copy of `beta`; how many values moved by more than rounding; and how many are still near a bound."""
-    beta, diagonal = beta.copy(), on_host(sub.matrix.diagonal()).astype(np.float64)
+    beta, diagonal = beta.copy(), sub.matrix.diagonal().astype(np.float64)
     return beta, *_box.snap(beta, sub.beta, sub.low, sub.high, diagonal, allowed, group_edges(sub.split, len(beta)))

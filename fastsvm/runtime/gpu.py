@@ -1,12 +1,11 @@
-"""An NVIDIA GPU through CuPy: finding it, compiling for it, and its memory. Importing this needs CuPy."""
+"""An NVIDIA GPU through CuPy: finding it, and its memory. Importing this needs CuPy."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastsvm.runtime.memory import TRIVIAL
 
@@ -17,6 +16,8 @@ except ImportError as error:
     raise ImportError(
         "engine='cuda' needs CuPy and an NVIDIA GPU. Install CuPy with fastsvm's extra 'cuda', or use engine='cpu'"
     ) from error
+
+_MOST_LOCKED = 2**26  # CuPy keeps such memory for good, and the system cannot swap it
 
 
 class Gpu:
@@ -37,8 +38,7 @@ class Gpu:
                 yield
         except cupy.cuda.memory.OutOfMemoryError as error:
             raise MemoryError(
-                f"The GPU's memory is too small or too full. {error} "
-                "Free some, fit fewer rows, choose a smaller working_set_size, or use engine='cpu'"
+                f"The GPU's memory is too small or too full. {error} Free some, fit fewer rows, or use engine='cpu'"
             ) from None
 
     def affordable(self, wanted: float, share: float) -> int:
@@ -49,21 +49,14 @@ class Gpu:
             room = min(room, self.device.mem_info[0] + pool.free_bytes())
         return int(min(wanted, share * room))
 
-    def empty_block(self, size: int, dtype: Any, resident: bool) -> Any:
-        """A square matrix on the GPU, or else in the host's page-locked memory, to which the GPU copies fastest."""
-        return (cupy.empty if resident else cupyx.empty_pinned)((size, size), dtype)
+    def host_memory(self, size: int) -> NDArray[np.uint8]:
+        """Bytes on the host for the GPU to copy into: page-locked, which is faster, unless they are very many."""
+        with self.device:
+            return (cupyx.empty_pinned if size <= _MOST_LOCKED else np.empty)(size, np.uint8)
 
 
-@cache
-def _module(package: str, source: str, macros: tuple[tuple[str, object], ...]) -> Any:
-    code = files(package).joinpath(source).read_text(encoding="utf-8")
-    return cupy.RawModule(code=code, options=tuple(f"-D{name}={value}" for name, value in macros))
-
-
-def launch(program: tuple[Any, ...], name: str, grid: tuple[int, ...], threads: int, *arguments: Any) -> None:
-    """Start a kernel of a program, which is a package, a source file in it, and pairs of macros and their values.
-
-    A Python int arrives as a long long, a float as a double, and an array or None as a pointer.
-    """
-    function = _module(*program).get_function(name)
-    function(grid, (threads,), tuple(0 if argument is None else argument for argument in arguments))
+def upload(array: NDArray[Any]) -> Any:
+    """A copy of a contiguous array on the GPU. For the few kilobytes of a step it is quicker than `cupy.asarray`."""
+    copy = cupy.empty(array.shape, array.dtype)
+    copy.set(array, cupy.cuda.get_current_stream())
+    return copy

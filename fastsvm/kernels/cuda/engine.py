@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm.kernels.cuda.rows import DeviceRows, launch_by_row, program
+from fastsvm.kernels.cuda.program import program
+from fastsvm.kernels.cuda.rows import DeviceRows
 from fastsvm.kernels.cuda.tiles import Tiles
 from fastsvm.kernels.engines import DirectEngine
 from fastsvm.kernels.geometry import Geometry
@@ -14,7 +15,7 @@ from fastsvm.runtime.gpu import Gpu, cupy
 
 
 class CudaEngine(DirectEngine):
-    """A built-in kernel on rows that stay on `gpu`. Its `block` also fills arrays that are there."""
+    """A built-in kernel on rows that stay on `gpu`."""
 
     local = False
 
@@ -51,7 +52,7 @@ class LinearCudaEngine(CudaEngine):
     def _product(self, rows: Indices, columns: Indices, weights: Vector, dtype: Precision) -> Vector:
         z, out, normal = self.rows, cupy.empty(len(rows)), cupy.asarray(self.points.combination(columns, weights))
         layout = z.values[np.float64], z.starts, z.features, z.width, z.stride
-        launch_by_row(program(np.float64), "dots", len(rows), *layout, cupy.asarray(rows), len(rows), normal, out)
+        program(np.float64).by_row("dots", len(rows), *layout, cupy.asarray(rows), len(rows), normal, out)
         return out.get()
 
 

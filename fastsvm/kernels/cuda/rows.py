@@ -1,27 +1,14 @@
-"""Scaled rows in the GPU's memory, and the launching of kernels.cu on them."""
+"""Scaled rows in the GPU's memory."""
 
 from typing import Any
 
 import numpy as np
 
-from fastsvm.kernels.geometry import Finish, Term
+from fastsvm.kernels.cuda.program import SLAB, program
 from fastsvm.kernels.points import Points
-from fastsvm.qp.arrays import Precision
-from fastsvm.runtime.gpu import Gpu, cupy, launch
+from fastsvm.runtime.gpu import Gpu, cupy
 
-THREADS, SLAB = 256, 8  # as in kernels.cu
 _SPARSE_COST = 12  # a stored value of a sparse row costs the GPU about as much as this many dense features
-
-
-def program(dtype: Precision, term: Term = Term.PRODUCT, finish: Finish = Finish.EXPONENTIAL) -> tuple[Any, ...]:
-    """The build of kernels.cu for a precision and a kernel."""
-    macros = ("REAL", "float" if dtype is np.float32 else "double"), ("TERM", int(term)), ("FINISH", int(finish))
-    return __package__, "kernels.cu", macros
-
-
-def launch_by_row(build: tuple[Any, ...], name: str, rows: int, *arguments: Any, across: int = 1) -> None:
-    """Start a kernel that gives a warp to each of so many rows."""
-    launch(build, name, (-(-rows * 32 // THREADS), across), THREADS, *arguments)
 
 
 class DeviceRows:
@@ -54,6 +41,6 @@ class DeviceRows:
 
     def _made_dense(self, values: Any, count: int) -> Any:
         out, sparse = cupy.zeros((count, self.stride)), (values, self.starts, self.features)
-        launch_by_row(program(np.float64), "scatter", count, *sparse, cupy.arange(count), count, None, out, self.stride)
+        program(np.float64).by_row("scatter", count, *sparse, cupy.arange(count), count, None, out, self.stride)
         self.starts = self.features = None
         return out

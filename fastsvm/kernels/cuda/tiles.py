@@ -1,7 +1,7 @@
 """Blocks and products on the GPU, in pieces that fit its memory.
 
 Dense rows with few features go through one fused kernel. Otherwise a tile of sums is stored, by cuBLAS or by the sparse
-kernel, and a second kernel finishes it. Columns are cut by their number alone, whatever the rows and the memory.
+kernel, and a second kernel finishes it.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm.kernels.cuda.rows import THREADS, DeviceRows, launch_by_row, program
+from fastsvm.kernels.cuda.program import program
+from fastsvm.kernels.cuda.rows import DeviceRows
 from fastsvm.kernels.geometry import Geometry, Term
-from fastsvm.qp.arrays import Indices, Precision, Vector
-from fastsvm.runtime.gpu import Gpu, cupy, launch
+from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
+from fastsvm.runtime.gpu import Gpu, cupy, upload
 
-_WIDE = {np.float32: 128, np.float64: 48}  # features from which cuBLAS and a second pass beat the fused kernel
+_WIDE = {np.float32: 1024, np.float64: 96}  # features from which cuBLAS and a second pass beat the fused kernel
 _SCRATCH = 2**28  # bytes for one piece of work, at most
 _SLICE = 1e12  # multiplications between two looks for Ctrl-C: some tens of milliseconds
 _MOST_ROWS = 2**21  # of a piece, within CUDA's limit on a grid's height
 _PARTS = 32  # into which the fused kernel cuts the columns, so that a few rows still fill the GPU
 _RUN = 4096  # columns in a stored tile
-_PANEL = 2**24  # values in a sparse panel, unless that is fewer than one warp's run of columns
+_PANEL = 2**24  # values in the dense copy of those columns
 
 
 class Tiles:
@@ -33,22 +34,16 @@ class Tiles:
         self.fused = left.dense and not (term == Term.PRODUCT and left.width >= _WIDE[dtype])
         self.tile = 512 // self.bytes  # TILE in kernels.cu, and as many as a warp's packs
 
-    def block(self, rows: Indices, columns: Indices, out: Any) -> None:
-        """Fill `out`, which is on the host or on the GPU."""
-        resident = isinstance(out, cupy.ndarray)
-        for some in self._slices(len(rows), len(columns), 0 if resident else len(columns) * self.bytes):
-            target = out[some] if resident else cupy.empty(out[some].shape, self.dtype)
-            self._compute(rows[some], columns, None, target)
-            if not resident:
-                target.get(out=out[some])
+    def block(self, rows: Indices, columns: Indices, out: Matrix) -> None:
+        """Fill `out`, which is C-ordered."""
+        for some in self._slices(len(rows), len(columns), len(columns) * self.bytes):
+            self._compute(rows[some], columns, None).get(out=out[some])
 
     def apply(self, rows: Indices, columns: Indices, weights: Vector) -> Vector:
         """K[rows][:, columns] @ weights"""
-        out, factors = np.empty(len(rows)), cupy.asarray(weights)
+        out = np.empty(len(rows))
         for some in self._slices(len(rows), len(columns), 8):
-            sums = cupy.zeros(len(out[some]))
-            self._compute(rows[some], columns, factors, sums)
-            sums.get(out=out[some])
+            self._compute(rows[some], columns, weights).get(out=out[some])
         return out
 
     def apply_many(self, rows: Indices, columns: Indices, weights: Any) -> Any:
@@ -57,8 +52,7 @@ class Tiles:
 
         out, factors = np.empty((len(rows), weights.shape[1])), csr_matrix(weights.T.tocsr())
         for some in self._slices(len(rows), len(columns), 20 * (len(columns) + weights.shape[1])):
-            values = cupy.empty((len(out[some]), len(columns)), self.dtype)
-            self._compute(rows[some], columns, None, values)
+            values = self._compute(rows[some], columns, None)
             out[some] = (factors @ values.T.astype(np.float64, copy=False)).T.get()
         return out
 
@@ -71,21 +65,28 @@ class Tiles:
         step = max(1, min(step, max(4096, int(_SLICE / length / (16 + features)))))
         return (slice(start, start + step) for start in range(0, height, step))
 
-    def _compute(self, rows: Indices, columns: Indices, weights: Any, out: Any) -> None:
-        """Fill the block `out` or, with weights, add the products to the vector `out`."""
-        both = cupy.asarray(np.concatenate([rows, columns]))
-        chosen, met = both[: len(rows)], both[len(rows) :]
+    def _compute(self, rows: Indices, columns: Indices, given: Vector | None) -> Any:
+        """On the GPU, the block or its product with the `given` weights."""
+        bits = np.empty(0, np.intp) if given is None else given.view(np.intp)  # so that one copy takes everything
+        sent, end = upload(np.concatenate([rows, columns, bits])), len(rows) + len(columns)
+        chosen, met = sent[: len(rows)], sent[len(rows) : end]
+        weights = None if given is None else sent[end:]
+        out = cupy.empty((len(rows), len(columns)), self.dtype) if weights is None else cupy.empty(len(rows))
         if self.fused:
-            return self._fuse(chosen, met, weights, out)
+            self._fuse(chosen, met, weights, out)
+            return out
+        if weights is not None:
+            out.fill(0)
         sums: Callable[[Any, Indices, Any], Any] = self._dense_sums if self.left.dense else self._sparse_sums
-        run = _RUN if self.left.dense else self._panel_run(columns)
+        run = self._run(columns)
         for start in range(0, len(columns), run):
             some = slice(start, start + run)
             tile = sums(chosen, columns[some], met[some])
             sides = self.left.norms, chosen, len(rows), self.right.norms.take(met[some]), tile.shape[1]
             results = (None, None, out[:, start:]) if weights is None else (weights[some], out, None)
-            launch_by_row(self.program, "finish_tile", len(rows), tile, *sides, *self.constants, *results, len(columns))
+            self.program.by_row("finish_tile", len(rows), tile, *sides, *self.constants, *results, len(columns))
             del tile  # before the next one is made
+        return out
 
     def _fuse(self, rows: Any, columns: Any, weights: Any, out: Any) -> None:
         height, length, left, right = len(rows), len(columns), self.left, self.right
@@ -95,9 +96,9 @@ class Tiles:
         sides = left.values[self.dtype], left.norms, rows, height
         others = right.values[self.dtype], right.norms, columns, length
         results = weights, parts, out if weights is None else None
-        launch(self.program, "fused", grid, THREADS, *sides, *others, left.stride, span, *self.constants, *results)
+        self.program.launch("fused", grid, *sides, *others, left.stride, span, *self.constants, *results)
         if weights is not None:
-            launch_by_row(self.program, "add_up", height, parts, height, grid[0], out)
+            self.program.by_row("add_up", height, parts, height, grid[0], out)
 
     def _dense_sums(self, rows: Any, _: Indices, columns: Any) -> Any:
         from cupy.cublas import gemm  # unlike the @ operator, it cannot be switched to TF32
@@ -105,10 +106,13 @@ class Tiles:
         left, right = self.left.values[self.dtype].take(rows, 0), self.right.values[self.dtype].take(columns, 0)
         return gemm("N", "T", left, right, cupy.empty((len(rows), len(columns)), self.dtype))
 
-    def _panel_run(self, columns: Indices) -> int:
-        """How many columns go into one panel. It has a line for each feature that they use."""
-        terms = max(1.0, self.right.lengths[columns].mean())
-        run = max(_PANEL / self.right.width, (_PANEL / terms) ** 0.5)
+    def _run(self, columns: Indices) -> int:
+        """How many columns go into a stored tile. A sparse panel has a line for each feature that they use."""
+        wanted = min(_PANEL, (len(columns) + self.tile) * self.right.stride)
+        values = self.gpu.affordable(wanted * self.bytes, share=0.25) / self.bytes
+        if self.right.dense:
+            return min(_RUN, max(1, int(values / self.right.stride)))
+        run = max(values / self.right.width, (values / max(1.0, self.right.lengths[columns].mean())) ** 0.5)
         return min(_RUN, max(1, int(run / self.tile)) * self.tile)
 
     def _sparse_sums(self, rows: Any, on_host: Indices, columns: Any) -> Any:
@@ -116,9 +120,9 @@ class Tiles:
         slots, across = cupy.zeros(right.width + 1, np.int32), -(-length // self.tile)
         panel = cupy.zeros((1 + min(right.width, right.lengths[on_host].sum()), across * self.tile), self.dtype)
         packed, lines = (right.starts, right.features, columns, length, slots), (panel, panel.shape[1])
-        launch_by_row(self.program, "claim_lines", length, *packed, right.width)
-        launch_by_row(self.program, "scatter", length, right.values[self.dtype], *packed, *lines)
+        self.program.by_row("claim_lines", length, *packed, right.width)
+        self.program.by_row("scatter", length, right.values[self.dtype], *packed, *lines)
         tile = cupy.empty((height, length), self.dtype)
         streamed = left.values[self.dtype], left.starts, left.features, rows, height
-        launch_by_row(self.program, "sparse_sums", height, *streamed, slots, *lines, length, tile, across=across)
+        self.program.by_row("sparse_sums", height, *streamed, slots, *lines, length, tile, across=across)
         return tile
