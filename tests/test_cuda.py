@@ -1,6 +1,7 @@
 """engine="cuda" beyond the contract of all engines: each route, CuPy's arrays, memory, and machines without a GPU."""
 
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -165,9 +166,22 @@ def test_searches_take_the_engine_and_cupy_arrays(cupy):
     X, y = sample(SVC, rows=2000)
     grid = {"C": [1, 10], "gamma": [0.1, 1]}
     here = fastsvm.GridSearchCV(SVC(), grid).fit(X, y)
-    there = fastsvm.GridSearchCV(SVC(engine="cuda"), grid).fit(cupy.asarray(X), cupy.asarray(y))
+    there = fastsvm.GridSearchCV(SVC(engine="cuda"), grid, scoring="accuracy").fit(cupy.asarray(X), cupy.asarray(y))
     assert_allclose(there.cv_results_["mean_test_score"], here.cv_results_["mean_test_score"], atol=2e-3)
-    assert_array_equal(there.predict(cupy.asarray(X)), there.predict(X))
+    assert there.score(cupy.asarray(X), cupy.asarray(y)) == there.score(X, y)
+
+
+def test_a_search_without_cupy_fails_at_once(monkeypatch):
+    for name in [name for name in sys.modules if name.startswith(("fastsvm.kernels.cuda", "fastsvm.runtime.gpu"))]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(ImportError, match="needs CuPy"):
+        fastsvm.PatternSearchCV(SVC(engine="cuda")).fit(*sample(SVC))
+
+
+def test_rows_without_values_and_widths_from_the_gpu(cupy):
+    K = KernelMatrix(sparse.csr_array((5, 40)), gamma=cupy.asarray(np.ones(40)), engine="cuda")
+    assert_array_equal(K.block(None, None), np.ones((5, 5)))
 
 
 def test_a_model_needs_no_gpu_afterwards(cupy, python, tmp_path):

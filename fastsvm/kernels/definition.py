@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm.kernels.data import require_finite, row_chunks
-from fastsvm.qp.arrays import Vector
+from fastsvm.qp.arrays import Vector, on_host
 
 NAMES = ("rbf", "linear", "poly", "sigmoid", "laplacian", "tanimoto", "precomputed")
 WITH_GAMMA = ("rbf", "poly", "sigmoid", "laplacian")
@@ -59,7 +59,7 @@ def define(
 
 
 def _numeric_gamma(gamma: Any, features: int | None) -> float | Vector:
-    values = np.array(gamma)
+    values = np.array(on_host(gamma))
     if values.dtype.kind not in "buif" or not (np.isfinite(values) & (values >= 0)).all():
         raise ValueError(f"gamma must be finite and not negative, but it is {gamma!r}")
     if values.ndim == 0:

@@ -37,7 +37,8 @@ class Expansion:
         self._kernel, self.tolerance = definition.name, 0.0
         self._intercepts = np.asarray(intercepts, dtype=np.float64)
         self._count = weights.shape[0]
-        self._weights, self._gpu = weights, None
+        self._weights = weights
+        self._gpu: Any = None
         if callable(self._kernel) or self._kernel == "precomputed":
             self._vectors = indexable(vectors)
         elif self._kernel == "linear":
@@ -89,6 +90,8 @@ class Expansion:
         """The size of the temporary arrays, for each row of X."""
         if callable(self._kernel):
             return self._count
+        if self._gpu is not None and self._gpu.rows.dense:
+            return X.shape[1]
         if sp.issparse(X) and (self._kernel in ("linear", "precomputed") or self._geometry.keeps_zeros):
             return X.nnz / max(1, X.shape[0])
         return X.shape[1]

@@ -131,7 +131,7 @@ class KernelMatrix:
         return part
 
     def close(self) -> None:
-        """Free the rows that a cluster holds, for this matrix and its subsets. On the CPU there is nothing to do."""
+        """Free the rows that a cluster holds, for this matrix and its subsets. Other memory goes with the matrix."""
         if self.remote is not None:
             self.remote.close()
 

@@ -1,5 +1,6 @@
 """Array types shared by the layers."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ Vector = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Matrix = NDArray[np.floating[Any]]
 Precision = type[np.float32] | type[np.float64]
+_CUPY = ("cupy", "cupyx")
 
 
 def on_gpu(array: Any) -> bool:
     """Whether this is one of CuPy's arrays or sparse matrices. It tells without importing CuPy."""
-    return type(array).__module__.startswith("cupy")
+    return "cupy" in sys.modules and any(kind.__module__.split(".")[0] in _CUPY for kind in type(array).__mro__)
 
 
 def on_host(array: Any) -> Any:

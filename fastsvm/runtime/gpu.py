@@ -38,7 +38,7 @@ class Gpu:
                 yield
         except cupy.cuda.memory.OutOfMemoryError as error:
             raise MemoryError(
-                f"The GPU's memory is too small or too full. {error} Free some, fit fewer rows, or use engine='cpu'"
+                f"The GPU's memory is too small or too full. {error} Free some, or use the CPU: engine='cpu' to fit, and NumPy or SciPy rows to predict"
             ) from None
 
     def affordable(self, wanted: float, share: float) -> int:
@@ -56,7 +56,7 @@ class Gpu:
 
 
 def upload(array: NDArray[Any]) -> Any:
-    """A copy of a contiguous array on the GPU. For the few kilobytes of a step it is quicker than `cupy.asarray`."""
+    """A copy of a contiguous array on the GPU. `cupy.asarray` would make a page-locked copy first, and keep it."""
     copy = cupy.empty(array.shape, array.dtype)
     copy.set(array, cupy.cuda.get_current_stream())
     return copy

@@ -129,6 +129,10 @@ class BaseSearch(model_selection.GridSearchCV):
                 self.feature_names_in_ = best.feature_names_in_
         return self
 
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """The best estimator's score, by `scoring`."""
+        return super().score(X, on_host(y), **params)
+
     def _job(self, X: Any, y: Any, params: Params) -> Job:
         if not (isinstance(self.refit, bool | np.bool_ | str) or callable(self.refit)):
             raise ValueError(f"refit must be True, False, the name of a score or a function, not {self.refit!r}")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from fastsvm.qp.arrays import Indices
+from fastsvm.qp.arrays import Indices, on_host
 
 Splits = list[tuple[Indices, Indices]]
 
@@ -20,7 +20,7 @@ def splits_of(splitter: Any, X: Any, y: Any, **params: Any) -> Splits:
 
 def _indices(rows: Any) -> Indices:
     """One side of a split, which may have come as a mask."""
-    rows = np.asarray(rows)
+    rows = np.asarray(on_host(rows))
     return np.flatnonzero(rows) if rows.dtype == bool else rows
 
 

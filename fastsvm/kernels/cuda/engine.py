@@ -11,7 +11,7 @@ from fastsvm.kernels.engines import DirectEngine
 from fastsvm.kernels.geometry import Geometry
 from fastsvm.kernels.points import Points
 from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
-from fastsvm.runtime.gpu import Gpu, cupy
+from fastsvm.runtime.gpu import Gpu, cupy, upload
 
 
 class CudaEngine(DirectEngine):
@@ -50,9 +50,11 @@ class LinearCudaEngine(CudaEngine):
         self.points, self.cost = points, 0.0
 
     def _product(self, rows: Indices, columns: Indices, weights: Vector, dtype: Precision) -> Vector:
-        z, out, normal = self.rows, cupy.empty(len(rows)), cupy.asarray(self.points.combination(columns, weights))
+        z, out, normal = self.rows, cupy.empty(len(rows)), upload(self.points.combination(columns, weights))
         layout = z.values[np.float64], z.starts, z.features, z.width, z.stride
-        program(np.float64).by_row("dots", len(rows), *layout, cupy.asarray(rows), len(rows), normal, out)
+        program(np.float64).by_row(
+            "dots", len(rows), *layout, upload(np.ascontiguousarray(rows)), len(rows), normal, out
+        )
         return out.get()
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastsvm.kernels.cuda.program import SLAB, program
 from fastsvm.kernels.points import Points
-from fastsvm.runtime.gpu import Gpu, cupy
+from fastsvm.runtime.gpu import Gpu, cupy, upload
 
 _SPARSE_COST = 12  # a stored value of a sparse row costs the GPU about as much as this many dense features
 
@@ -21,13 +21,13 @@ class DeviceRows:
         count, self.width, self.stride = len(points.norms), points.width, -(-points.width // SLAB) * SLAB
         self.starts = self.features = None
         with gpu.working():
-            self.norms, exact = cupy.asarray(points.norms), cupy.asarray(points.exact).astype(np.float64, copy=False)
+            self.norms, exact = upload(points.norms), upload(points.exact).astype(np.float64, copy=False)
             if points.starts is None:
                 exact = exact.reshape(count, self.width)
                 exact = cupy.pad(exact, ((0, 0), (0, self.stride - self.width))) if self.stride > self.width else exact
             else:
                 self.lengths = np.diff(points.starts)
-                self.starts, self.features = cupy.asarray(points.starts), cupy.asarray(points.features)
+                self.starts, self.features = upload(points.starts), upload(points.features)
                 needed = 12 * count * self.stride
                 pays = self.width <= _SPARSE_COST * points.terms and gpu.affordable(needed, share=0.5) == needed
                 if pays if like is None else like.dense:

@@ -12,7 +12,7 @@ import numpy as np
 from fastsvm.kernels.cuda.program import program
 from fastsvm.kernels.cuda.rows import DeviceRows
 from fastsvm.kernels.geometry import Geometry, Term
-from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
+from fastsvm.qp.arrays import Indices, Matrix, Vector
 from fastsvm.runtime.gpu import Gpu, cupy, upload
 
 _WIDE = {np.float32: 1024, np.float64: 96}  # features from which cuBLAS and a second pass beat the fused kernel
@@ -27,7 +27,7 @@ _PANEL = 2**24  # values in the dense copy of those columns
 class Tiles:
     """Kernel values between the rows `left` and the columns `right`, in `dtype`. Use it inside `gpu.working()`."""
 
-    def __init__(self, gpu: Gpu, geometry: Geometry, left: DeviceRows, right: DeviceRows, dtype: Precision) -> None:
+    def __init__(self, gpu: Gpu, geometry: Geometry, left: DeviceRows, right: DeviceRows, dtype: Any) -> None:
         self.gpu, self.left, self.right, self.dtype, self.bytes = gpu, left, right, dtype, np.dtype(dtype).itemsize
         term = Term.SQUARE if geometry.remote and dtype is np.float64 else geometry.term
         self.program, self.constants = program(dtype, term, geometry.finish), (float(geometry.coef0), geometry.degree)
