@@ -38,7 +38,8 @@ class Gpu:
                 yield
         except cupy.cuda.memory.OutOfMemoryError as error:
             raise MemoryError(
-                f"The GPU's memory is too small or too full. {error} Free some, or use the CPU: engine='cpu' to fit, and NumPy or SciPy rows to predict"
+                f"The GPU's memory is too small or too full. {error} "
+                "Free some, or use the CPU: engine='cpu' to fit, and NumPy or SciPy rows to predict"
             ) from None
 
     def affordable(self, wanted: float, share: float) -> int:
@@ -55,7 +56,7 @@ class Gpu:
             return (cupyx.empty_pinned if size <= _MOST_LOCKED else np.empty)(size, np.uint8)
 
 
-def upload(array: NDArray[Any]) -> Any:
+def upload(array: Any) -> Any:
     """A copy of a contiguous array on the GPU. `cupy.asarray` would make a page-locked copy first, and keep it."""
     copy = cupy.empty(array.shape, array.dtype)
     copy.set(array, cupy.cuda.get_current_stream())

@@ -15,6 +15,7 @@ from sklearn.utils.metadata_routing import process_routing
 
 from fastsvm.estimators.inputs import require_labels
 from fastsvm.estimators.parameters import check_parameters
+from fastsvm.kernels import KernelMatrix
 from fastsvm.qp.arrays import on_host
 from fastsvm.search.axes import Params, last_step
 from fastsvm.search.evaluator import Evaluator, SearchStoppedWarning, deadline_after
@@ -138,6 +139,8 @@ class BaseSearch(model_selection.GridSearchCV):
             raise ValueError(f"refit must be True, False, the name of a score or a function, not {self.refit!r}")
         scorer = Scorer.of(self.estimator, self._chosen_scoring(), self.error_score)
         self._require_metric(list(self._scorings))
+        if getattr(last_step(self.estimator)[1], "engine", None) == "cuda":
+            KernelMatrix([[0.0]], engine="cuda")  # without a GPU, say so once, and not for every fit
         X, y = indexable(X, y)
         require_labels(y)
         fit_params, split_params, score_params = self._route(params)
