@@ -1,11 +1,12 @@
-"""An NVIDIA GPU through CuPy: finding it, and its memory. Importing this needs CuPy."""
+"""An NVIDIA GPU through CuPy: finding it, compiling for it, and its memory. Importing this needs CuPy."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastsvm.runtime.memory import TRIVIAL
 
@@ -50,14 +51,22 @@ class Gpu:
             room = min(room, self.device.mem_info[0] + pool.free_bytes())
         return int(min(wanted, share * room))
 
-    def host_memory(self, size: int) -> NDArray[np.uint8]:
+    def host_memory(self, size: int) -> Any:
         """Bytes on the host for the GPU to copy into: page-locked, which is faster, unless they are very many."""
         with self.device:
             return (cupyx.empty_pinned if size <= _MOST_LOCKED else np.empty)(size, np.uint8)
 
 
-def upload(array: Any) -> Any:
-    """A copy of a contiguous array on the GPU. `cupy.asarray` would make a page-locked copy first, and keep it."""
-    copy = cupy.empty(array.shape, array.dtype)
-    copy.set(array, cupy.cuda.get_current_stream())
-    return copy
+@cache
+def _module(package: str, source: str, macros: tuple[tuple[str, object], ...]) -> Any:
+    code = files(package).joinpath(source).read_text(encoding="utf-8")
+    return cupy.RawModule(code=code, options=tuple(f"-D{name}={value}" for name, value in macros))
+
+
+def launch(program: tuple[Any, ...], name: str, grid: tuple[int, ...], threads: int, *arguments: Any) -> None:
+    """Start a kernel of a program, which is a package, a source file in it, and pairs of macros and their values.
+
+    A Python int arrives as a long long, a float as a double, and an array or None as a pointer.
+    """
+    function = _module(*program).get_function(name)
+    function(grid, (threads,), tuple(0 if argument is None else argument for argument in arguments))

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm.kernels.cuda.program import program
-from fastsvm.kernels.cuda.rows import DeviceRows
+from fastsvm.kernels.cuda.rows import DeviceRows, launch_by_row, program
 from fastsvm.kernels.cuda.tiles import Tiles
 from fastsvm.kernels.engines import DirectEngine
 from fastsvm.kernels.geometry import Geometry
 from fastsvm.kernels.points import Points
 from fastsvm.qp.arrays import Indices, Matrix, Precision, Vector
-from fastsvm.runtime.gpu import Gpu, cupy, upload
+from fastsvm.runtime.gpu import Gpu, cupy
 
 
 class CudaEngine(DirectEngine):
@@ -50,11 +49,9 @@ class LinearCudaEngine(CudaEngine):
         self.points, self.cost = points, 0.0
 
     def _product(self, rows: Indices, columns: Indices, weights: Vector, dtype: Precision) -> Vector:
-        z, out, normal = self.rows, cupy.empty(len(rows)), upload(self.points.combination(columns, weights))
+        z, out, normal = self.rows, cupy.empty(len(rows)), cupy.asarray(self.points.combination(columns, weights))
         layout = z.values[np.float64], z.starts, z.features, z.width, z.stride
-        program(np.float64).by_row(
-            "dots", len(rows), *layout, upload(np.ascontiguousarray(rows)), len(rows), normal, out
-        )
+        launch_by_row(program(np.float64), "dots", len(rows), *layout, cupy.asarray(rows), len(rows), normal, out)
         return out.get()
 
 

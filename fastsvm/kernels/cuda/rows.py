@@ -1,14 +1,27 @@
-"""Scaled rows in the GPU's memory."""
+"""Scaled rows in the GPU's memory, and the launching of kernels.cu on them."""
 
 from typing import Any
 
 import numpy as np
 
-from fastsvm.kernels.cuda.program import SLAB, program
+from fastsvm.kernels.geometry import Finish, Term
 from fastsvm.kernels.points import Points
-from fastsvm.runtime.gpu import Gpu, cupy, upload
+from fastsvm.qp.arrays import Precision
+from fastsvm.runtime.gpu import Gpu, cupy, launch
 
+THREADS, SLAB = 256, 8  # as in kernels.cu
 _SPARSE_COST = 12  # a stored value of a sparse row costs the GPU about as much as this many dense features
+
+
+def program(dtype: Precision, term: Term = Term.PRODUCT, finish: Finish = Finish.EXPONENTIAL) -> tuple[Any, ...]:
+    """The build of kernels.cu for a precision and a kernel."""
+    macros = ("REAL", "float" if dtype is np.float32 else "double"), ("TERM", int(term)), ("FINISH", int(finish))
+    return __package__, "kernels.cu", macros
+
+
+def launch_by_row(build: tuple[Any, ...], name: str, rows: int, *arguments: Any, across: int = 1) -> None:
+    """Start a kernel that gives a warp to each of so many rows."""
+    launch(build, name, (-(-rows * 32 // THREADS), across), THREADS, *arguments)
 
 
 class DeviceRows:
@@ -21,13 +34,13 @@ class DeviceRows:
         count, self.width, self.stride = len(points.norms), points.width, -(-points.width // SLAB) * SLAB
         self.starts = self.features = None
         with gpu.working():
-            self.norms, exact = upload(points.norms), upload(points.exact).astype(np.float64, copy=False)
+            self.norms, exact = cupy.asarray(points.norms), cupy.asarray(points.exact).astype(np.float64, copy=False)
             if points.starts is None:
                 exact = exact.reshape(count, self.width)
                 exact = cupy.pad(exact, ((0, 0), (0, self.stride - self.width))) if self.stride > self.width else exact
             else:
                 self.lengths = np.diff(points.starts)
-                self.starts, self.features = upload(points.starts), upload(points.features)
+                self.starts, self.features = cupy.asarray(points.starts), cupy.asarray(points.features)
                 needed = 12 * count * self.stride
                 pays = self.width <= _SPARSE_COST * points.terms and gpu.affordable(needed, share=0.5) == needed
                 if pays if like is None else like.dense:
@@ -41,6 +54,6 @@ class DeviceRows:
 
     def _made_dense(self, values: Any, count: int) -> Any:
         out, sparse = cupy.zeros((count, self.stride)), (values, self.starts, self.features)
-        program(np.float64).by_row("scatter", count, *sparse, cupy.arange(count), count, None, out, self.stride)
+        launch_by_row(program(np.float64), "scatter", count, *sparse, cupy.arange(count), count, None, out, self.stride)
         self.starts = self.features = None
         return out

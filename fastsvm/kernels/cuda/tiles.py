@@ -1,7 +1,7 @@
 """Blocks and products on the GPU, in pieces that fit its memory.
 
 Dense rows with few features go through one fused kernel. Otherwise a tile of sums is stored, by cuBLAS or by the sparse
-kernel, and a second kernel finishes it.
+kernel, and a second kernel finishes it. Columns are cut by their number alone, whatever the rows and the memory.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,41 +9,44 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm.kernels.cuda.program import program
-from fastsvm.kernels.cuda.rows import DeviceRows
+from fastsvm.kernels.cuda.rows import THREADS, DeviceRows, launch_by_row, program
 from fastsvm.kernels.geometry import Geometry, Term
-from fastsvm.qp.arrays import Indices, Matrix, Vector
-from fastsvm.runtime.gpu import Gpu, cupy, upload
+from fastsvm.qp.arrays import Indices, Precision, Vector
+from fastsvm.runtime.gpu import Gpu, cupy, launch
 
-_WIDE = {np.float32: 1024, np.float64: 96}  # features from which cuBLAS and a second pass beat the fused kernel
+_WIDE = {np.float32: 700, np.float64: 100}  # features from which cuBLAS and a second pass beat the fused kernel
 _SCRATCH = 2**28  # bytes for one piece of work, at most
 _SLICE = 1e12  # multiplications between two looks for Ctrl-C: some tens of milliseconds
 _MOST_ROWS = 2**21  # of a piece, within CUDA's limit on a grid's height
 _PARTS = 32  # into which the fused kernel cuts the columns, so that a few rows still fill the GPU
 _RUN = 4096  # columns in a stored tile
-_PANEL = 2**24  # values in the dense copy of those columns
+_PANEL = 2**24  # values in a sparse panel, unless that is fewer than one warp's run of columns
 
 
 class Tiles:
     """Kernel values between the rows `left` and the columns `right`, in `dtype`. Use it inside `gpu.working()`."""
 
-    def __init__(self, gpu: Gpu, geometry: Geometry, left: DeviceRows, right: DeviceRows, dtype: Any) -> None:
+    def __init__(self, gpu: Gpu, geometry: Geometry, left: DeviceRows, right: DeviceRows, dtype: Precision) -> None:
         self.gpu, self.left, self.right, self.dtype, self.bytes = gpu, left, right, dtype, np.dtype(dtype).itemsize
         term = Term.SQUARE if geometry.remote and dtype is np.float64 else geometry.term
         self.program, self.constants = program(dtype, term, geometry.finish), (float(geometry.coef0), geometry.degree)
         self.fused = left.dense and not (term == Term.PRODUCT and left.width >= _WIDE[dtype])
         self.tile = 512 // self.bytes  # TILE in kernels.cu, and as many as a warp's packs
 
-    def block(self, rows: Indices, columns: Indices, out: Matrix) -> None:
+    def block(self, rows: Indices, columns: Indices, out: Any) -> None:
         """Fill `out`, which is C-ordered."""
         for some in self._slices(len(rows), len(columns), len(columns) * self.bytes):
-            self._compute(rows[some], columns, None).get(out=out[some])
+            target = cupy.empty(out[some].shape, self.dtype)
+            self._compute(rows[some], columns, None, target)
+            target.get(out=out[some])
 
     def apply(self, rows: Indices, columns: Indices, weights: Vector) -> Vector:
         """K[rows][:, columns] @ weights"""
-        out = np.empty(len(rows))
+        out, factors = np.empty(len(rows)), cupy.asarray(weights)
         for some in self._slices(len(rows), len(columns), 8):
-            self._compute(rows[some], columns, weights).get(out=out[some])
+            sums = cupy.zeros(len(out[some]))
+            self._compute(rows[some], columns, factors, sums)
+            sums.get(out=out[some])
         return out
 
     def apply_many(self, rows: Indices, columns: Indices, weights: Any) -> Any:
@@ -52,7 +55,8 @@ class Tiles:
 
         out, factors = np.empty((len(rows), weights.shape[1])), csr_matrix(weights.T.tocsr())
         for some in self._slices(len(rows), len(columns), 20 * (len(columns) + weights.shape[1])):
-            values = self._compute(rows[some], columns, None)
+            values = cupy.empty((len(out[some]), len(columns)), self.dtype)
+            self._compute(rows[some], columns, None, values)
             out[some] = (factors @ values.T.astype(np.float64, copy=False)).T.get()
         return out
 
@@ -65,28 +69,21 @@ class Tiles:
         step = max(1, min(step, max(4096, int(_SLICE / length / (16 + features)))))
         return (slice(start, start + step) for start in range(0, height, step))
 
-    def _compute(self, rows: Indices, columns: Indices, given: Vector | None) -> Any:
-        """On the GPU, the block or its product with the `given` weights."""
-        bits = np.empty(0, np.intp) if given is None else given.view(np.intp)  # so that one copy takes everything
-        sent, end = upload(np.concatenate([rows, columns, bits])), len(rows) + len(columns)
-        chosen, met = sent[: len(rows)], sent[len(rows) : end]
-        weights = None if given is None else sent[end:]
-        out = cupy.empty((len(rows), len(columns)), self.dtype) if weights is None else cupy.empty(len(rows))
+    def _compute(self, rows: Indices, columns: Indices, weights: Any, out: Any) -> None:
+        """Fill the block `out` or, with weights, add the products to the vector `out`."""
+        both = cupy.asarray(np.concatenate([rows, columns]))
+        chosen, met = both[: len(rows)], both[len(rows) :]
         if self.fused:
-            self._fuse(chosen, met, weights, out)
-            return out
-        if weights is not None:
-            out.fill(0)
+            return self._fuse(chosen, met, weights, out)
         sums: Callable[[Any, Indices, Any], Any] = self._dense_sums if self.left.dense else self._sparse_sums
-        run = self._run(columns)
+        run = _RUN if self.left.dense else self._panel_run(columns)
         for start in range(0, len(columns), run):
             some = slice(start, start + run)
             tile = sums(chosen, columns[some], met[some])
             sides = self.left.norms, chosen, len(rows), self.right.norms.take(met[some]), tile.shape[1]
             results = (None, None, out[:, start:]) if weights is None else (weights[some], out, None)
-            self.program.by_row("finish_tile", len(rows), tile, *sides, *self.constants, *results, len(columns))
+            launch_by_row(self.program, "finish_tile", len(rows), tile, *sides, *self.constants, *results, len(columns))
             del tile  # before the next one is made
-        return out
 
     def _fuse(self, rows: Any, columns: Any, weights: Any, out: Any) -> None:
         height, length, left, right = len(rows), len(columns), self.left, self.right
@@ -96,9 +93,9 @@ class Tiles:
         sides = left.values[self.dtype], left.norms, rows, height
         others = right.values[self.dtype], right.norms, columns, length
         results = weights, parts, out if weights is None else None
-        self.program.launch("fused", grid, *sides, *others, left.stride, span, *self.constants, *results)
+        launch(self.program, "fused", grid, THREADS, *sides, *others, left.stride, span, *self.constants, *results)
         if weights is not None:
-            self.program.by_row("add_up", height, parts, height, grid[0], out)
+            launch_by_row(self.program, "add_up", height, parts, height, grid[0], out)
 
     def _dense_sums(self, rows: Any, _: Indices, columns: Any) -> Any:
         from cupy.cublas import gemm  # unlike the @ operator, it cannot be switched to TF32
@@ -106,13 +103,10 @@ class Tiles:
         left, right = self.left.values[self.dtype].take(rows, 0), self.right.values[self.dtype].take(columns, 0)
         return gemm("N", "T", left, right, cupy.empty((len(rows), len(columns)), self.dtype))
 
-    def _run(self, columns: Indices) -> int:
-        """How many columns go into a stored tile. A sparse panel has a line for each feature that they use."""
-        wanted = min(_PANEL, (len(columns) + self.tile) * self.right.stride)
-        values = self.gpu.affordable(wanted * self.bytes, share=0.25) / self.bytes
-        if self.right.dense:
-            return min(_RUN, max(1, int(values / self.right.stride)))
-        run = max(values / self.right.width, (values / max(1.0, self.right.lengths[columns].mean())) ** 0.5)
+    def _panel_run(self, columns: Indices) -> int:
+        """How many columns go into one panel. It has a line for each feature that they use."""
+        terms = max(1.0, self.right.lengths[columns].mean())
+        run = max(_PANEL / self.right.width, (_PANEL / terms) ** 0.5)
         return min(_RUN, max(1, int(run / self.tile)) * self.tile)
 
     def _sparse_sums(self, rows: Any, on_host: Indices, columns: Any) -> Any:
@@ -120,9 +114,9 @@ class Tiles:
         slots, across = cupy.zeros(right.width + 1, np.int32), -(-length // self.tile)
         panel = cupy.zeros((1 + min(right.width, right.lengths[on_host].sum()), across * self.tile), self.dtype)
         packed, lines = (right.starts, right.features, columns, length, slots), (panel, panel.shape[1])
-        self.program.by_row("claim_lines", length, *packed, right.width)
-        self.program.by_row("scatter", length, right.values[self.dtype], *packed, *lines)
+        launch_by_row(self.program, "claim_lines", length, *packed, right.width)
+        launch_by_row(self.program, "scatter", length, right.values[self.dtype], *packed, *lines)
         tile = cupy.empty((height, length), self.dtype)
         streamed = left.values[self.dtype], left.starts, left.features, rows, height
-        self.program.by_row("sparse_sums", height, *streamed, slots, *lines, length, tile, across=across)
+        launch_by_row(self.program, "sparse_sums", height, *streamed, slots, *lines, length, tile, across=across)
         return tile
