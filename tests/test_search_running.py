@@ -70,6 +70,7 @@ def test_dask_gets_the_data_once_per_worker(tmp_path):
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its status server runs anyway, so give it a free port
     )
     with cluster, distributed.Client(cluster) as client, parallel_config(backend="dask"):
+        client.amm.stop()  # on a timer, it drops copies that are idle just then, and they are fetched again
         remote = search(**options).fit(X.view(Tracked), Y)
         workers = set(client.run(os.getpid).values())
     assert_allclose(remote.cv_results_["mean_test_score"], local.cv_results_["mean_test_score"])
