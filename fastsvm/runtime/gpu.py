@@ -54,7 +54,7 @@ class Gpu:
     def host_memory(self, size: int) -> Any:
         """Bytes on the host for the GPU to copy into: page-locked, which is faster, unless they are very many."""
         with self.device:
-            return (cupyx.empty_pinned if size <= _MOST_LOCKED else np.empty)(size, np.uint8)
+            return (cupyx.empty_pinned if size <= _MOST_LOCKED else np.empty)((size,), np.uint8)
 
 
 @cache
