@@ -43,6 +43,20 @@ def data(kind):
     return {"dense": X, "sparse": sparse.csr_array(X * kept), "bits": kept}[kind]
 
 
+def test_a_huge_column_in_rows_too_wide_to_be_made_dense_is_computed_precisely_or_refused(engine):
+    X = data("sparse").toarray()
+    X[:, 3] += 1e8
+    wide = sparse.hstack([sparse.csr_array(X), sparse.csr_array((ROWS, 10**6))], format="csr")
+    expected, weights = kernel_values(X, X, gamma=0.05), np.cos(np.arange(ROWS))
+    with closing(KernelMatrix(wide, gamma=0.05, engine=engine)) as K:
+        if engine == "cuda":
+            with pytest.raises(ValueError, match="Scale X, or use the CPU"):
+                K.block(None, None)
+        else:
+            assert_allclose(K.block(None, None), expected, rtol=0, atol=1e-7)
+            assert_allclose(K.apply(None, None, weights), expected @ weights, rtol=0, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("kernel", "kind"),
     [

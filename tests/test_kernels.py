@@ -126,6 +126,21 @@ def test_distances_keep_their_digits(trouble, kernel, container):
     assert_allclose(KernelMatrix(container(X), kernel, gamma=0.05).block(None, None), expected, rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("trouble", ["time stamps", "wild row", "one huge value"])
+def test_distances_keep_their_digits_in_rows_too_wide_to_be_made_dense(trouble, kernel):
+    X = data("few bits" if trouble == "one huge value" else "sparse")
+    if trouble == "time stamps":
+        X[::2, 3] += 2.0**40 + np.arange(75) % 4
+    else:
+        X[: 1 if trouble == "wild row" else None] *= 1e9 * np.pi
+    wide = sparse.hstack([sparse.csr_array(X), sparse.csr_array((len(X), 10**6))], format="csr")
+    expected, weights = kernel_values(X, X, kernel, 0.05), np.cos(np.arange(len(X)))
+    K, room = KernelMatrix(wide, kernel, gamma=0.05), 1e-4 if trouble == "time stamps" else 1e-9  # scaling rounds them
+    assert_allclose(K.block(None, None), expected, rtol=0, atol=room)
+    assert_allclose(K.apply(None, None, weights), expected @ weights, rtol=0, atol=10 * room)
+
+
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("gamma", ["scale", "auto"])
 def test_named_gammas(gamma, container):

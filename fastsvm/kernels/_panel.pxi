@@ -223,6 +223,24 @@ cdef inline void sparse_sums(line* shape, term kind, const stored* values, const
             tile[r * length + v] = sums[v]
 
 
+cdef inline double sparse_differences(int kind, const stored* values, const Rows* rows, Py_ssize_t row,
+                                      const Rows* others, bint single, Py_ssize_t other) noexcept nogil:
+    """One pair's `sparse_sums`, biases included, from differences. `single` says that `others` holds float32."""
+    cdef Py_ssize_t a = rows.starts[row], b = others.starts[other]
+    cdef Py_ssize_t a_end = rows.starts[row + 1], b_end = others.starts[other + 1]
+    cdef double total = 0, difference
+    cdef bint left, right
+    while a < a_end or b < b_end:
+        left = b == b_end or (a < a_end and rows.features[a] <= others.features[b])
+        right = a == a_end or (b < b_end and others.features[b] <= rows.features[a])
+        difference = values[a] if left else 0
+        if right:
+            difference -= (<const float*>others.values)[b] if single else (<const double*>others.values)[b]
+        total -= 0.5 * difference * difference if kind == PRODUCT else fabs(difference)
+        a, b = a + left, b + right
+    return total
+
+
 cdef inline void counted_sums(line* shape, real unit, const Group* group, const tallies* panel,
                               real* tile) noexcept nogil:
     """As `sparse_sums` where every term is `unit`: shared features are counted in bytes, 255 at a time."""

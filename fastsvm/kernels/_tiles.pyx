@@ -28,6 +28,7 @@ cdef enum:
     FLUSH = 8  # groups summed in the working precision before the sum moves to float64
 cdef double PARALLEL_WORK = 8e6  # multiplications, about 150 microseconds; for less, waking a thread does not pay
 cdef double SLICE_WORK = 3e9  # per thread between two looks for Ctrl-C
+cdef double SHORT = 4096  # a norm up to which a row's products keep their digits
 
 cdef struct Job:
     Rows packed, streamed
@@ -35,6 +36,7 @@ cdef struct Job:
     double coef0, norm_weight  # a sum starts from coef0 + norm_weight * (the two rows' norms)
     double unit  # every non-zero term, if they are all alike, and else 0
     bint packed_single, streamed_single
+    bint remote  # the rows are sparse, and the distances between some of them drown in their norms
     # Exactly one of three results. A block, with one row per streamed row:
     void* block
     # or sums with one weight per streamed row, or with a sparse matrix of them and `outputs` columns.
@@ -43,6 +45,22 @@ cdef struct Job:
     const int32_t* weight_starts
     const int32_t* weight_outputs
     Py_ssize_t outputs
+
+
+cdef void mend(const Job* job, const stored* values, const Group* group, Py_ssize_t first, Py_ssize_t count,
+               Py_ssize_t lanes, double* tile) noexcept nogil:
+    """Sum differences for the pairs of long rows that may be close. The other kernel values are 0 either way."""
+    cdef Py_ssize_t r, lane, row, other
+    cdef double norm
+    for r in range(GROUP):
+        row = group.rows[r]
+        norm = job.streamed.norms[row]
+        for lane in range(count if norm > SHORT else 0):
+            if tile[r * lanes + lane] > -100 - 1e-9 * norm:
+                other = job.packed.chosen[first + lane]
+                tile[r * lanes + lane] = sparse_differences(
+                    job.term, values, &job.streamed, row, &job.packed, job.packed_single, other
+                )
 
 
 cdef inline void finish(line* shape, const Job* job, const Group* group, const real* norms,
@@ -114,6 +132,9 @@ cdef void sweep(line* shape, const Job* job, const stored* values, Py_ssize_t fi
             tile_sums[line, stored, floats](shape, job.term, values, &group, <floats*>panel, <floats*>tile)
         else:
             tile_sums[line, stored, doubles](shape, job.term, values, &group, <doubles*>panel, <doubles*>tile)
+        if real is double:
+            if job.remote:
+                mend(job, values, &group, first, count, lanes, tile)
         finish(shape, job, &group, norms, tile)
 
         if job.block != NULL:
@@ -186,7 +207,8 @@ cdef run(Job* job, geometry, packed, packed_rows, streamed, streamed_rows, dtype
     job.streamed = describe(streamed, streamed_values, streamed_rows)
     job.packed_single, job.streamed_single = packed_values.itemsize == 4, streamed_values.itemsize == 4
     job.term, job.finish, job.degree, job.coef0 = geometry.term, geometry.finish, geometry.degree, geometry.coef0
-    if geometry.remote and not single:
+    job.remote = geometry.remote and geometry.sparse
+    if geometry.remote and not (geometry.sparse or single):
         job.term = SQUARE
     job.norm_weight = -1 if job.finish == EXPONENTIAL and job.term <= OVERLAP else 0
     if packed.unit and packed.unit == streamed.unit:

@@ -24,6 +24,7 @@ from fastsvm.qp.arrays import Vector
 
 _SAMPLE = 63  # rows that decide the centre and the layout
 _FAR = 4096  # a norm beyond which products lose too many digits, so that distances are summed directly
+_FAR_IF_SPARSE = 2**24  # likewise for rows that must stay sparse, whose differences cost far more
 _ADDING = 4  # epsilons from adding up a run of equal values, as repeated rows give: those errors have one sign
 _DENSE_VALUES = 2**25  # sparse input with more cells than this is never made dense
 Scaled = TypeVar("Scaled", bound=Points)
@@ -55,7 +56,7 @@ class Geometry:
     factors: float | Vector
     centre: Vector | None
     sparse: bool
-    remote: bool = False  # so many rows are far from the centre that float64 sums differences, as SQUARE does
+    remote: bool = False  # so many rows, or such sparse ones, are far from the centre that float64 sums differences
 
     @property
     def keeps_zeros(self) -> bool:
@@ -139,6 +140,8 @@ def choose_geometry(
         points = scale(geometry) if sparse else points
     elif finish == Finish.EXPONENTIAL and term == Term.PRODUCT and not sparse:
         geometry = replace(geometry, remote=bool(np.linalg.norm(points.norms[points.norms > _FAR**0.5]) > _FAR))
+    elif finish == Finish.EXPONENTIAL and sparse:
+        geometry = replace(geometry, remote=bool(points.norms.max(initial=0) > _FAR_IF_SPARSE))
     if finish == Finish.POWER and not geometry.roundoff(points, points).max(initial=0) < 1e300:
         raise ValueError(OVERFLOW)
     return geometry, points

@@ -28,6 +28,11 @@ class Tiles:
 
     def __init__(self, gpu: Gpu, geometry: Geometry, left: DeviceRows, right: DeviceRows, dtype: Precision) -> None:
         self.gpu, self.left, self.right, self.dtype, self.bytes = gpu, left, right, dtype, np.dtype(dtype).itemsize
+        if geometry.remote and geometry.sparse:
+            raise ValueError(
+                "X is sparse and has values thousands of kernel widths from zero, whose distances the GPU cannot "
+                "compute precisely. Scale X, or use the CPU"
+            )
         term = Term.SQUARE if geometry.remote and dtype is np.float64 else geometry.term
         self.program, self.constants = program(dtype, term, geometry.finish), (float(geometry.coef0), geometry.degree)
         self.fused = left.dense and not (term == Term.PRODUCT and left.width >= _WIDE[dtype])
