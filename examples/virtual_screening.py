@@ -1,13 +1,15 @@
 """Rank molecules so that the few active ones come first, with a coarse-to-fine search over γ, C+ and C−.
 
-    python examples/virtual_screening.py molecules.csv [--label active] [--plot scores.png]
+    python examples/virtual_screening.py molecules.csv [--label active] [--ignore id] [--plot scores.png]
 
-The table has a header, a row per molecule, a column of 0 and 1 for the activity, and numeric descriptors. If it has a
-column "smiles" instead of descriptors, RDKit computes some. So MoleculeNet's HIV.csv (https://moleculenet.org) works
-as it is, with `--label HIV_active`. This needs pandas, and matplotlib for the plot.
+The table has a header, a row per molecule, and a column of 0 and 1 for the activity; rows without one are left out.
+Every other numeric column is a descriptor, so name identifiers and other assays in `--ignore`. With `--smiles COLUMN`
+RDKit computes the descriptors instead. So MoleculeNet's HIV.csv (https://moleculenet.org) works as it is, with
+`--label HIV_active --smiles smiles`. This needs pandas, and matplotlib for the plot.
 """
 
 import argparse
+from textwrap import shorten
 
 import numpy as np
 import pandas as pd
@@ -31,24 +33,43 @@ def describe(smiles: pd.Series) -> pd.DataFrame:
     from rdkit.Chem import Descriptors, MolFromSmiles
 
     functions = {name: getattr(Descriptors, name) for name in DESCRIPTORS.split()}
-    molecules = map(MolFromSmiles, smiles)
+    molecules = (MolFromSmiles(text) if isinstance(text, str) else None for text in smiles)
     return pd.DataFrame([{name: f(each) if each else np.nan for name, f in functions.items()} for each in molecules])
+
+
+def read(path: str, label: str, smiles: str | None, ignore: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
+    """The descriptors, with NaN for infinity, and the activity as 0 and 1."""
+    table = pd.read_csv(path)
+    for name in filter(None, (label, smiles, *ignore)):
+        if name not in table:
+            raise ValueError(f"there is no column {name!r}; the first are {table.columns[:10].tolist()}")
+    table = table.dropna(subset=label).drop(columns=ignore)
+    y = table.pop(label)
+    if set(y) != {0, 1}:
+        raise ValueError(f"column {label!r} must hold 0 and 1, not {y.unique()[:5].tolist()}")
+    table = table.drop(columns="Unnamed: 0", errors="ignore")  # the row numbers that pandas writes by default
+    X = describe(table[smiles]) if smiles else table.select_dtypes(["number", "bool"])
+    if X.empty:
+        raise ValueError("there are no numeric descriptors; to compute some, name a column with --smiles")
+    return X.astype(float).replace([np.inf, -np.inf], np.nan), y.to_numpy(dtype=int)
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("path", help="the table of molecules, as CSV")
     parser.add_argument("--label", default="active", help="the column of 0 and 1; default: %(default)s")
+    parser.add_argument("--smiles", metavar="COLUMN", help="compute descriptors from this column, with RDKit")
+    parser.add_argument("--ignore", nargs="+", default=[], metavar="COLUMN", help="numbers that are no descriptors")
     parser.add_argument("--max-time", type=float, default=120, metavar="SECONDS", help="default: %(default)s")
     parser.add_argument("--plot", metavar="FILE", help="draw the scores over the grid")
     arguments = parser.parse_args(argv)
 
-    table = pd.read_csv(arguments.path)
-    if arguments.label not in table:
-        parser.error(f"there is no column {arguments.label!r}; name the activity with --label")
-    y, X = table.pop(arguments.label).to_numpy(), table.select_dtypes("number")
-    X = describe(table["smiles"]) if X.empty else X
-    print(f"{len(y):,} molecules with {X.shape[1]} descriptors, {y.sum():,} of them active")
+    try:
+        X, y = read(arguments.path, arguments.label, arguments.smiles, arguments.ignore)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    print(f"{len(y):,} molecules, {y.sum():,} of them active")
+    print(f"{X.shape[1]} descriptors: {shorten(', '.join(X.columns), 300)}")
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.5, stratify=y, random_state=0)
 
     # A row's cost is C × its class weight, so with C = 1 the weights are C+ and C−.
