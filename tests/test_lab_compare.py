@@ -4,6 +4,8 @@ import os
 import sys
 import threading
 import time
+from contextlib import suppress
+from subprocess import Popen
 
 import numpy as np
 import pytest
@@ -164,3 +166,30 @@ def test_the_worker_keeps_its_state_when_its_memory_grows():
 
     with Worker(int) as worker:
         assert worker.call(None, grow) == worker.call(None, os.getpid)
+
+
+def test_the_worker_passes_errors_on_and_starts_again_after_a_crash():
+    with Worker(lambda: setattr(sys, "prepared", True)) as worker:
+        first = worker.call(None, os.getpid)
+        with pytest.raises(ValueError, match="many"):
+            worker.call(None, int, "many")
+        assert worker.call(None, os.getpid) == first
+        with pytest.raises(ChildProcessError):
+            worker.call(None, os._exit, 3)
+        assert worker.call(None, lambda: sys.prepared)
+
+
+def test_the_time_limit_ends_the_workers_children_too():
+    psutil = pytest.importorskip("psutil")
+    with Worker(int) as worker:
+        sleeper = [sys.executable, "-c", "import time; time.sleep(60)"]
+        processes = [psutil.Process(worker.call(None, job)) for job in (os.getpid, lambda: Popen(sleeper).pid)]
+        with pytest.raises(TimeoutError):
+            worker.call(0.01, time.sleep, 60)
+    assert not psutil.pid_exists(processes[0].pid)
+    with suppress(psutil.NoSuchProcess):
+        for _ in range(1000):  # a signal takes a moment to arrive
+            if processes[1].status() == psutil.STATUS_ZOMBIE:
+                break
+            time.sleep(0.01)
+        assert processes[1].status() == psutil.STATUS_ZOMBIE

@@ -1,17 +1,47 @@
-"""A second process for calls that may hang or crash, since only a process can be stopped from outside."""
+"""A second process for calls that may hang or crash, since only a process can be stopped from outside.
 
-import sys
+Loky starts it without running the user's script again, and kills it together with its children. The calls go through a
+pipe and are not loky's tasks: between those it replaces a process that has grown by 300 MB, whose state would be lost.
+"""
+
+import faulthandler
+import os
+import pickle
 from collections.abc import Callable
+from multiprocessing import Pipe
+from traceback import format_exc
 from typing import Any, Self, TypeVar
 
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
+from joblib import wrap_non_picklable_objects
+from joblib.externals.loky import ProcessPoolExecutor
 
 T = TypeVar("T")
 
 
-def _never_recycle() -> None:
-    """Loky replaces a process that has grown by 300 MB, and has no option against it. The state would be lost."""
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+def _pickled(*values: Any) -> bytes:
+    """A pickle of the values, in which lambdas and the functions of a script can travel too."""
+    try:
+        return pickle.dumps(wrap_non_picklable_objects(values, keep_wrapper=False))
+    except Exception as error:  # most often a TypeError
+        raise pickle.PicklingError(f"The call cannot be sent to another process: {error}") from error
+
+
+def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
+    try:
+        return _pickled(function(*arguments), None)
+    except Exception as error:
+        error.add_note(f"In the second process: {format_exc()}")
+        return _pickled(None, error)
+
+
+def _serve(pipe: Any) -> None:
+    """Answer calls until one cannot be loaded or the caller is gone."""
+    faulthandler.enable()
+    try:
+        while True:
+            pipe.send_bytes(_answer(*pipe.recv()))
+    finally:
+        os._exit(1)
 
 
 class Worker:
@@ -23,22 +53,35 @@ class Worker:
 
     def call(self, seconds: float | None, function: Callable[..., T], *arguments: Any) -> T:
         """`function(*arguments)`. A TimeoutError after `seconds`, or a ChildProcessError, also ends the process."""
+        message = _pickled(function, arguments)
+        if self._pool is None:
+            self._start()
         try:
-            if self._pool is None:
-                self._pool = ProcessPoolExecutor(1, initializer=_never_recycle)
-                self._pool.submit(self._prepare).result()
-            return self._pool.submit(function, *arguments).result(seconds)
-        except TimeoutError:
+            self._pipe.send_bytes(message)
+            answer = self._pipe.recv() if self._pipe.poll(seconds) else None
+        except Exception as cause:  # the pipe has closed, or the answer cannot be loaded
             self.close()
-            raise
-        except BrokenProcessPool as error:
+            raise ChildProcessError("the process that ran it crashed, or could not load it") from cause
+        if answer is None:
             self.close()
-            raise ChildProcessError("the process that ran it crashed, or could not load it") from error
+            raise TimeoutError(f"The call had not returned after {seconds} seconds")
+        result, error = answer
+        if error is not None:
+            raise error
+        return result
+
+    def _start(self) -> None:
+        self._pipe, theirs = Pipe()
+        with theirs:  # once only the process holds this end, its death closes the pipe
+            self._pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(theirs,))
+            self._pool.submit(int)  # the first task starts the process
+        self.call(None, self._prepare)
 
     def close(self) -> None:
         """End the process, whatever it is doing."""
         if self._pool is not None:
             self._pool.shutdown(kill_workers=True)
+            self._pipe.close()
             self._pool = None
 
     def __enter__(self) -> Self:
