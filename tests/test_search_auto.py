@@ -171,7 +171,10 @@ def test_floats_in_a_column_of_objects_are_numbers_and_codes_survive_becoming_fl
 
 
 @pytest.mark.usefixtures("short")
-@pytest.mark.parametrize("form", [pd.DataFrame.copy, pd.DataFrame.to_numpy, lambda frame: frame.assign(word="a")])
+@pytest.mark.parametrize(
+    "form",
+    [pd.DataFrame.copy, pd.DataFrame.to_numpy, lambda rows: rows.assign(word="a"), lambda rows: rows.values.tolist()],
+)
 def test_pandas_na_among_objects_is_a_gap(form):
     numbers = pd.DataFrame(X[FEW, :3], columns=list("abc"))
     numbers.loc[5, "a"] = np.nan
@@ -210,3 +213,22 @@ def test_folds_from_masks_few_groups_and_weights():
 def test_a_model_of_dense_rows_takes_sparse_ones():
     model = AutoSVC(cv=2).fit(X[FEW], Y[FEW])
     assert model.decision_function(sparse.csr_array(X[FEW])) == pytest.approx(model.decision_function(X[FEW]))
+
+
+def test_a_fold_whose_actives_have_no_weight_is_named():
+    even = np.arange(200) % 2 == 0
+    model = AutoSVC(scoring="roc_auc", cv=[(~even, even)])
+    with pytest.raises(ValueError, match=r"held-out rows of fold 0 have none of class 1.*positive sample_weight"):
+        model.fit(X[FEW], Y[FEW], sample_weight=~even | (Y[FEW] == 0))
+
+
+@pytest.mark.usefixtures("short")
+def test_a_class_without_any_weight_is_not_missed_in_the_folds():
+    rows, species = load_iris(return_X_y=True)
+    assert set(AutoSVC(cv=2).fit(rows, species, sample_weight=species > 0).predict(rows)) == {1, 2}
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+def test_a_gap_among_the_groups_is_named(gap):
+    with pytest.raises(ValueError, match="groups must have a word or a number"):
+        AutoSVC().fit(X[FEW], Y[FEW], groups=pd.Series([gap, *"abcdefgh" * 25][:200], dtype=object))

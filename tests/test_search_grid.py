@@ -308,3 +308,21 @@ def test_refinement_leaves_a_plateau_by_every_edge():
 
     grid = {"C": [1, 10, 100], "gamma": [0.01, 0.1, 1]}
     assert GridSearchCV(SVC(), grid, scoring=cliff, refine=1, cv=2).fit(X, Y).best_params_ == {"C": 10, "gamma": 10}
+
+
+@pytest.mark.parametrize(
+    ("model", "name"), [(SVC(), "sample_weight"), (make_pipeline(StandardScaler(), SVC()), "svc__sample_weight")]
+)
+def test_weights_that_happen_to_fit_a_fold_are_refused(model, name):
+    with pytest.raises(ValueError, match=f"but X has {len(Y)} rows"):
+        GridSearchCV(model, {}, cv=2, refit=False).fit(X, Y, **{name: np.ones(len(Y) // 2)})
+
+
+def test_one_weight_for_all_rows_is_scored():
+    weighted = GridSearchCV(SVC(), {"C": [1]}, cv=2).fit(X, Y, sample_weight=2.0)
+    assert weighted.best_score_ == pytest.approx(GridSearchCV(SVC(), {"C": [2]}, cv=2).fit(X, Y).best_score_)
+
+
+def test_a_fold_without_rows_is_named():
+    with pytest.raises(ValueError, match="Fold 0 of cv has no held-out rows"):
+        GridSearchCV(SVC(), COSTS, cv=[(np.arange(len(Y)), [])]).fit(X, Y)

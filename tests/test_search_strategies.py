@@ -166,9 +166,31 @@ def test_bounds_for_a_class_that_does_not_exist():
 
 
 @pytest.mark.parametrize(("model", "y"), [(SVC(), Y), (make_pipeline(StandardScaler(), SVR()), TARGET)])
+@pytest.mark.filterwarnings("ignore:The held-out rows")
 def test_a_fold_without_weight_is_named(model, y):
     with pytest.raises(ValueError, match="held-out rows of fold 2 all have a sample_weight of 0"):
         WidthSearchCV(model, cv=KFold(3)).fit(X, y, sample_weight=np.arange(300) < 200)
+
+
+def test_a_fold_without_weight_is_named_when_the_weights_have_an_alias():
+    with config_context(enable_metadata_routing=True):
+        svr = SVR().set_fit_request(sample_weight="trust").set_score_request(sample_weight=False)
+        model = make_pipeline(StandardScaler().set_fit_request(sample_weight=False), svr)
+        with pytest.raises(ValueError, match="held-out rows of fold 2 all have a sample_weight of 0"):
+            WidthSearchCV(model, cv=KFold(3)).fit(X, TARGET, trust=np.arange(300) < 200)
+
+
+def test_a_fold_whose_actives_have_no_weight_is_named():
+    weight, words = (np.arange(300) < 200) | (Y == 0), "held-out rows of fold 2 have none of class 1"
+    with pytest.warns(UserWarning, match=words), pytest.raises(ValueError, match=words):
+        WidthSearchCV(SVC(), cv=KFold(3)).fit(X, Y, sample_weight=weight)
+
+
+def test_pattern_search_keeps_a_class_weight_of_zero():
+    model = SVC(class_weight={0: 1, 1: 1, 2: 0})
+    search = PatternSearchCV(model, {"class_weight": {1: (1, 4)}}, max_evaluations=2, cv=2).fit(X, Y + (TARGET > 0))
+    assert search.best_params_["class_weight"][2] == 0
+    assert 2 not in search.predict(X)
 
 
 @pytest.mark.parametrize("search", [PatternSearchCV, WidthSearchCV])

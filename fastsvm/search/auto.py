@@ -28,7 +28,7 @@ from fastsvm.search.budget import Budget
 from fastsvm.search.evaluator import SearchStoppedWarning
 from fastsvm.search.preparation import gaps_as_nan, has_categories, preparation, warn_of_lost_numbers
 from fastsvm.search.results import tabulate
-from fastsvm.search.splits import Splits, missing_class, splits_of, stratified_splits, weightless_fold
+from fastsvm.search.splits import Splits, faulty_fold, splits_of, stratified_splits
 from fastsvm.search.tuning import Tuning
 from fastsvm.search.widths import feature_variances, relevances
 
@@ -118,7 +118,7 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
         started, seconds = time(), inf if self.max_time is None else self.max_time
         draft = AutoSVC()  # takes the fitted attributes, so that a fit which fails leaves the estimator as it was
         X = draft._checked(X, reset=True)
-        y, groups = _labels(on_host(y)), on_host(groups)
+        y, groups = _labels(on_host(y)), _groups(on_host(groups))
         check_consistent_length(X, y, groups)
         weight = None if sample_weight is None else sample_weights(sample_weight, len(y))
         warn_of_lost_numbers(X)
@@ -129,7 +129,7 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
         budget = Budget(rows, y, seconds, self.n_jobs, random)
         sample = budget.rows(_ONE_FIT * seconds / len(splits))
         thinned = [(train[sample[train]], test[sample[test]]) for train, test in splits]
-        if all(len(t) for _, t in thinned) and not (missing_class(y, thinned) or weightless_fold(weight, thinned)):
+        if all(len(t) for _, t in thinned) and not faulty_fold(thinned, y, weight):
             splits = thinned
         tuning = Tuning(rows, y, weight, splits, self.scoring, self.n_jobs, bool(self.verbose))
         # If not even the search can have all rows, time is worth more to the final model.
@@ -181,7 +181,7 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
             splits = stratified_splits(int(folds), y, groups, random)
         else:
             splits = splits_of(check_cv(folds), X, y, groups=groups)
-        if complaint := missing_class(y, splits) or weightless_fold(weight, splits):
+        if complaint := faulty_fold(splits, y, weight):
             raise ValueError(complaint)
         return splits
 
@@ -211,3 +211,11 @@ def _labels(y: Any) -> NDArray[Any]:
     y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(y)
     return y
+
+
+def _groups(groups: Any) -> Any:
+    try:
+        require_labels(groups)
+    except ValueError:
+        raise ValueError("groups must have a word or a number for every row, and no None, NA or NaN") from None
+    return groups

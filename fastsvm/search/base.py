@@ -13,16 +13,18 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
+from fastsvm.estimators.base import BaseSVM
 from fastsvm.estimators.inputs import require_labels
 from fastsvm.estimators.parameters import check_parameters
+from fastsvm.estimators.weights import sample_weights
 from fastsvm.kernels import KernelMatrix
 from fastsvm.qp.arrays import on_host
 from fastsvm.search.axes import Params, last_step
 from fastsvm.search.evaluator import Evaluator, SearchStoppedWarning, deadline_after
-from fastsvm.search.folds import Job
+from fastsvm.search.folds import Job, count_rows
 from fastsvm.search.results import metric_names, report_troubles, tabulate
 from fastsvm.search.scoring import Scorer
-from fastsvm.search.splits import missing_class, splits_of
+from fastsvm.search.splits import faulty_fold, splits_of
 
 SHARED_PARAMETERS = """\
     scoring : str, callable, list or dict, default=None
@@ -139,14 +141,19 @@ class BaseSearch(model_selection.GridSearchCV):
             raise ValueError(f"refit must be True, False, the name of a score or a function, not {self.refit!r}")
         scorer = Scorer.of(self.estimator, self._chosen_scoring(), self.error_score)
         self._require_metric(list(self._scorings))
-        if getattr(last_step(self.estimator)[1], "engine", None) == "cuda":
+        prefix, last = last_step(self.estimator)
+        if getattr(last, "engine", None) == "cuda":
             KernelMatrix([[0.0]], engine="cuda")  # without a GPU, say so once, and not for every fit
         X, y = indexable(X, y)
         require_labels(y)
+        for name in ("sample_weight", prefix + "sample_weight"):  # weights of another length would reach a fold uncut
+            if isinstance(last, BaseSVM) and params.get(name) is not None and (size := count_rows(X)):
+                params = params | {name: sample_weights(params[name], size)}
         fit_params, split_params, score_params = self._route(params)
         splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         splits = splits_of(splitter, X, y, **split_params)
-        if is_classifier(self.estimator) and (complaint := missing_class(y, splits)):
+        weight = params.get("sample_weight") if isinstance(last, BaseSVM) else None
+        if complaint := faulty_fold(splits, y if is_classifier(self.estimator) else None, weight):
             warnings.warn(complaint, UserWarning, stacklevel=3)
         return Job(clone(self.estimator), X, y, splits, scorer, fit_params, score_params, self.return_train_score)
 

@@ -100,7 +100,7 @@ class Outcome:
     error: str = ""
 
 
-def _count_rows(data: Any) -> int | None:
+def count_rows(data: Any) -> int | None:
     """The length of something that has rows."""
     if hasattr(data, "shape"):
         return data.shape[0] if data.shape else None
@@ -122,6 +122,15 @@ def split_params(params: Params, prefix: str) -> tuple[Params, Params]:
     """The parameters for the earlier steps, and those for the last step without its `prefix`."""
     own = {name.removeprefix(prefix): value for name, value in params.items() if name.startswith(prefix)}
     return {name: value for name, value in params.items() if not name.startswith(prefix)}, own
+
+
+def route_to_steps(job: Job, model: Any, prefix: str, params: Params) -> tuple[Params, Params]:
+    """Of the parameters of `fit`, what the earlier steps get and what the last does."""
+    if not (prefix and params and job.config["enable_metadata_routing"]):
+        return split_params(params, prefix)
+    own = process_routing(model, "fit", **params)[model.steps[-1][0]].fit
+    wanted = model[:-1].get_metadata_routing().consumes("fit_transform", params) if len(model) > 1 else ()
+    return {name: params[name] for name in wanted}, dict(own)
 
 
 def comes_apart(model: Any) -> bool:
@@ -204,17 +213,11 @@ class Fold:
         return (X if sparse.issparse(X) else np.asarray(X))[np.ix_(rows, self.train)]
 
     def _cut_params(self, params: Params, rows: Indices) -> Params:
-        size = _count_rows(self.job.X)
-        return {name: take(value, rows) if _count_rows(value) == size else value for name, value in params.items()}
+        size = count_rows(self.job.X)
+        return {name: take(value, rows) if count_rows(value) == size else value for name, value in params.items()}
 
     def _fit_params(self, model: Any, prefix: str, rows: Indices) -> tuple[Params, Params]:
-        """What the earlier steps get for these rows, and what the last does."""
-        params = self._cut_params(self.job.fit_params, rows)
-        if not (prefix and params and self.job.config["enable_metadata_routing"]):
-            return split_params(params, prefix)
-        own = process_routing(model, "fit", **params)[model.steps[-1][0]].fit
-        wanted = model[:-1].get_metadata_routing().consumes("fit_transform", params) if len(model) > 1 else ()
-        return {name: params[name] for name in wanted}, dict(own)
+        return route_to_steps(self.job, model, prefix, self._cut_params(self.job.fit_params, rows))
 
     def prepare(self, model: Any, prefix: str, params: Params) -> Prepared:
         """The fold for `model`, which has a candidate's `params`. With a `prefix`, the earlier steps are fitted."""

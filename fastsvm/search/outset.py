@@ -32,7 +32,7 @@ class Outset:
     totals
         Each class's sample weight.
     values
-        Those of its continuous parameters that are positive numbers.
+        Those of its continuous parameters that are positive numbers, and every class's weight, even if that is 0.
     """
 
     prefix: str
@@ -66,5 +66,5 @@ class Outset:
             sums = zip(classes.tolist(), np.bincount(labels, weight).tolist(), strict=True)
             totals = {label: total for label, total in sums if total}
         point = coordinates({prefix + name: value for name, value in params.items()})
-        values = {axis: float(value) for axis, value in point.items() if is_continuous(axis, value)}
+        values = {axis: float(value) for axis, value in point.items() if len(axis) > 1 or is_continuous(axis, value)}
         return cls(prefix, svm, X, gamma, totals, values)

@@ -47,8 +47,7 @@ class Space:
                 raise ValueError(
                     f"{axis[0]} has bounds for class {axis[1]!r}, but the classes are {list(outset.totals)}"
                 )
-            own = outset.values.get(axis)
-            start.append(np.log(pair).mean() if own is None else log(own))
+            start.append(log(own) if (own := outset.values.get(axis)) else np.log(pair).mean())
         low, high = np.log(np.array(list(ranges.values()), dtype=np.float64)).T
         names = {axis[0] for axis in ranges if len(axis) > 1}  # the other classes keep their weights
         fixed = moved({}, {axis: value for axis, value in outset.values.items() if axis[0] in names})
@@ -103,7 +102,7 @@ def default_space(outset: Outset) -> Space:
     if len(outset.totals) == 2:
         (rare, few), (common, many) = sorted(outset.totals.items(), key=lambda item: item[1])
         name, ratio = outset.prefix + "class_weight", many / few
-        level = outset.values.get((name, common), 1.0)
+        level = outset.values.get((name, common)) or 1.0
         bounds[name] = {rare: (level / 4, level * 4 * ratio)}
         if outset.svm.class_weight is None:  # halfway to balanced, since without a weight it may find no active at all
             outset = replace(outset, values=outset.values | {(name, rare): ratio**0.5})

@@ -34,6 +34,8 @@ def has_categories(X: Any) -> bool:
 
 def gaps_as_nan(X: Any) -> Any:
     """X with NaN for each gap among objects, since pandas' NA cannot be converted to a float."""
+    if isinstance(X, list | tuple) and (rows := np.asarray(X)).dtype == object:
+        X = rows
     if isinstance(X, np.ndarray) and X.dtype == object and (pandas := sys.modules.get("pandas")):
         return np.where(pandas.isna(X), np.nan, X)
     if hasattr(X, "iloc") and X.ndim == 2:

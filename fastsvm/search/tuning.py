@@ -17,7 +17,7 @@ from fastsvm.search.outset import Outset
 from fastsvm.search.pattern import default_space, pattern_search
 from fastsvm.search.results import report_troubles
 from fastsvm.search.scoring import Scorer
-from fastsvm.search.splits import Splits, missing_class, stratified_splits, weightless_fold
+from fastsvm.search.splits import Splits, faulty_fold, stratified_splits
 from fastsvm.search.threshold import Judge
 from fastsvm.search.widths import descend, mean_loss
 
@@ -150,7 +150,7 @@ class Tuning:
         if np.unique(y, return_counts=True)[1].min() < 3 or (groups is not None and len(np.unique(groups)) < 3):
             return None
         splits = stratified_splits(3, y, groups, random)
-        if len(np.unique(y)) < 2 or missing_class(y, splits) or weightless_fold(weight, splits):
+        if len(np.unique(y)) < 2 or faulty_fold(splits, y, weight):
             return None
         # From the defaults: among many idle features the best single width is so wide that the model is all but linear,
         # and a descent from there stays so.

@@ -17,10 +17,10 @@ from fastsvm.qp.arrays import Vector
 from fastsvm.search.axes import last_step
 from fastsvm.search.base import BaseSearch, documented, require_count
 from fastsvm.search.evaluator import Evaluator, Trial
-from fastsvm.search.folds import Job, comes_apart
+from fastsvm.search.folds import Job, comes_apart, route_to_steps
 from fastsvm.search.gradient import loss_and_gradient
 from fastsvm.search.outset import Outset
-from fastsvm.search.splits import missing_class, weightless_fold
+from fastsvm.search.splits import faulty_fold
 
 _C_REACH, _WIDER, _NARROWER = np.log([300, 1e5, 1e3])  # the bounds, from the start
 _FIRST_STEP = 2.0  # its length, in logarithms
@@ -125,11 +125,11 @@ class WidthSearchCV(BaseSearch):
         require_count("max_evaluations", self.max_evaluations, 1)
         if not (isinstance(self.shrinkage, Real) and 0 <= self.shrinkage < inf):
             raise ValueError(f"shrinkage must be a finite, non-negative number, not {self.shrinkage!r}")
-        weight = job.fit_params.get(last_step(job.estimator)[0] + "sample_weight", job.fit_params.get("sample_weight"))
-        if complaint := weightless_fold(weight, job.splits):
+        weight = _svm_weights(job)
+        if complaint := faulty_fold(job.splits, None, weight):
             raise ValueError(complaint)
         outset = Outset.of(job)
-        _require_differentiable(job, outset)
+        _require_differentiable(job, outset, weight)
         self._gamma_name, self._variances = outset.prefix + "gamma", feature_variances(outset.X)
         job.probe = loss_and_gradient
         evaluator = self._evaluator(job)
@@ -162,7 +162,12 @@ def relevances(gamma: Vector | float, variances: Vector) -> Vector:
     return shares / (shares.sum() or 1)
 
 
-def _require_differentiable(job: Job, outset: Outset) -> None:
+def _svm_weights(job: Job) -> Any:
+    """The `sample_weight` of all rows that reaches the SVM, under whichever name it was passed."""
+    return route_to_steps(job, job.estimator, last_step(job.estimator)[0], job.fit_params)[1].get("sample_weight")
+
+
+def _require_differentiable(job: Job, outset: Outset, weight: Any) -> None:
     svm = outset.svm
     if not isinstance(svm, SVC | SVR) or svm.kernel != "rbf":
         raise ValueError(f"WidthSearchCV needs an SVC or an SVR with kernel='rbf', not {svm!r}")
@@ -172,5 +177,5 @@ def _require_differentiable(job: Job, outset: Outset) -> None:
         raise ValueError("WidthSearchCV needs a finite C and a positive gamma to start from")
     if is_classifier(svm) and (classes := len(np.unique(job.y))) != 2:
         raise ValueError(f"Only binary classification is supported by WidthSearchCV, but y has {classes} class(es)")
-    if is_classifier(svm) and (complaint := missing_class(job.y, job.splits)):
+    if is_classifier(svm) and (complaint := faulty_fold(job.splits, job.y, weight)):
         raise ValueError(complaint)
