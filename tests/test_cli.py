@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from sklearn.datasets import dump_svmlight_file
 
 import fastsvm
 from fastsvm.cli import demo, main
@@ -80,3 +81,21 @@ def test_version(capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
     assert capsys.readouterr().out.split() == ["fastsvm", fastsvm.__version__]
+
+
+@pytest.mark.filterwarnings("always")
+def test_a_warning_from_every_fit_is_not_repeated_or_garbled(tmp_path, capsys):
+    dump_svmlight_file(*generate_census(40), data := str(tmp_path / "data"), zero_based=False)
+    grid = ["--log2c", "-9,-5,1", "--log2g", "0,0,1"]  # so small a C finds no active, and precision is undefined
+    assert main(["tune", *grid, "--scoring", "precision", "--threads", "2", data, str(tmp_path / "model")]) == 0
+    lines = capsys.readouterr().err.splitlines()
+    assert 1 <= len(lines) <= 2  # both threads may be the first to warn
+    assert all(line.startswith("fastsvm tune: warning: Precision is ill-defined") for line in lines)
+
+
+def test_the_tuned_nu_suits_a_class_that_a_fold_lacks(tmp_path):
+    X, y = generate_census(60)
+    y[0] = 2
+    dump_svmlight_file(X, y, data := str(tmp_path / "data"), zero_based=False)
+    assert main(["tune", "--method", "pattern", "-s", "1", data, str(tmp_path / "model")]) == 0
+    assert fastsvm.load_libsvm(tmp_path / "model").classes_.tolist() == [0, 1, 2]

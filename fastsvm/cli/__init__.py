@@ -11,6 +11,7 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import NoReturn
 
 import fastsvm
@@ -48,8 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
     arguments = _parser().parse_args(joined(sys.argv[1:] if argv is None else argv))
 
+    @cache  # a scorer may give the same warning for every fit of a search
     def tell(text: str) -> None:
-        print(f"fastsvm {arguments.command}:", *_TRACEBACK.sub("", text).split(), file=sys.stderr)
+        words = " ".join(_TRACEBACK.sub("", text).split())
+        sys.stderr.write(f"fastsvm {arguments.command}: {words}\n")  # at one go, or threads would mix their words
 
     try:
         with warnings.catch_warnings():

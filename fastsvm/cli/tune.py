@@ -105,8 +105,8 @@ def _search(model: Any, y: Any, splits: Any, arguments: argparse.Namespace) -> A
 
 
 def _nu_bounds(model: Any, y: Any, splits: Any) -> dict[str, tuple[float, float]]:
-    """No class weights, which LIBSVM's ν-SVC lacks, and only a ν that every fold can meet."""
-    sizes = [Counter(y[train].tolist()).values() for train, _ in splits]
+    """No class weights, which LIBSVM's ν-SVC lacks, and only a ν that every fold and the final fit can meet."""
+    sizes = [Counter(labels.tolist()).values() for labels in (y, *(y[train] for train, _ in splits))]
     largest = 0.999 * min(2 * min(counts) / (min(counts) + max(counts)) for counts in sizes)
     bounds = {"nu": (largest / 1000, largest), "gamma": (model.gamma / 256, model.gamma * 256)}
     return {"nu": bounds["nu"]} if model.kernel in _WITHOUT_GAMMA else bounds
