@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsvm.decomposition.meter import Meter
+from fastsvm.decomposition.products import fill_block
 from fastsvm.decomposition.report import Report
 from fastsvm.decomposition.solving import AIM
 from fastsvm.kernels import apply_each
@@ -50,10 +51,8 @@ class Blocks:
         for t in np.isfinite(tol).nonzero()[0].tolist():
             own, size = slice(ends[t], ends[t + 1]), ends[t + 1] - ends[t]
             matrix = self.room.reshape(-1)[: size * size].reshape(size, size)
-            self.engine.block(batch.rows[own], batch.rows[own], matrix, self.threads)
-            if batch.diagonal[own.start]:
-                matrix.reshape(-1)[:: size + 1] += batch.diagonal[own]
-            self.meter.kernel_evaluations += size * size
+            diagonal = batch.diagonal[own] if batch.diagonal[own.start] else None
+            fill_block(matrix, self.engine, batch.rows[own], diagonal, self.threads, self.meter)
             self.meter.lap("block")
             vectors = f[own], beta[own], batch.low[own], batch.high[own]
             result = solver(Subproblem(matrix, *vectors, splits[t], stop=self.meter.must_halt), tol[t])
@@ -79,8 +78,7 @@ class StoredBlocks(Blocks):
         used = np.bincount(rows) > 0
         distinct, self.places = used.nonzero()[0], used.cumsum() - 1
         super().__init__(engine, meter, threads, np.empty((len(distinct), len(distinct))))
-        engine.block(distinct, distinct, self.room, threads)
-        meter.kernel_evaluations += self.room.size
+        fill_block(self.room, engine, distinct, None, threads, meter)
         meter.lap("block")
 
     def improve(self, batch: Batch, solver: Any, f: Vector, beta: Vector, tol: Vector) -> Indices:

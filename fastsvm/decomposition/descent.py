@@ -72,12 +72,12 @@ class Descent:
         """Solve one block. Return how far its free variables moved, how many moved, and if the solver ran out."""
         meter, pace = self.meter, self.pace
         meter.lap("select")
-        matrix = self.products.block(level, members, self.traits.precision)
+        diagonal = None if level.diagonal is None else level.diagonal[members]
+        matrix = self.products.block(level.rows[members], diagonal, self.traits.precision)
         vectors = level.f[members], level.beta[members], level.low[members], level.high[members]
         for array in (matrix, *vectors):
             array.setflags(write=False)
         split = level.split and int(members.searchsorted(level.split)) % len(members)
-        diagonal = None if level.diagonal is None else level.diagonal[members]
         sub = Subproblem(matrix, *vectors, split, pace.hard, self.threads, meter.must_halt, diagonal)
         meter.lap("block")
         result = run_solver(self.solver, self.name, sub, tol)

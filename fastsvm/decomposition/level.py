@@ -32,21 +32,13 @@ class Level:
     ) -> None:
         self.rows, self.f, self.beta, self.low, self.high, self.diagonal = rows, f, beta, low, high, diagonal
         self.size = len(rows)
-        self.set_split(split)
+        self.split = split if split < self.size else 0
+        self.groups = [slice(0, split), slice(split, self.size)] if self.split else [slice(0, self.size)]
         self.state = _select.states(beta, low, high)
         self.distinct = rows
         self.places: Indices | None = None
         if shared:
             self.distinct, self.places = np.unique(rows, return_inverse=True)
-
-    def set_split(self, split: int) -> None:
-        self.split = split if split < self.size else 0
-        self.groups = [slice(0, split), slice(split, self.size)] if self.split else [slice(0, self.size)]
-
-    def restore_sums(self, totals: Vector) -> None:
-        """Give each group its total. This leaves f as it is."""
-        _box.restore_sums(self.beta, self.low, self.high, totals, group_edges(self.split, self.size))
-        self.state = _select.states(self.beta, self.low, self.high)
 
     def part(self, members: Indices) -> "Level":
         """A copy of the variables `members`, which are in increasing order."""

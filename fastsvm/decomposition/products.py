@@ -28,6 +28,14 @@ def empty_block(engine: Engine, size: int, precision: Precision) -> Matrix:
     return np.ndarray((size, size), precision, memory, -memory.ctypes.data % 64)
 
 
+def fill_block(out: Matrix, engine: Engine, rows: Indices, diagonal: Vector | None, threads: int, meter: Meter) -> None:
+    """Write K + D among `rows` to `out`."""
+    engine.block(rows, rows, out, threads)
+    if diagonal is not None:
+        out.reshape(-1)[:: len(rows) + 1] += diagonal
+    meter.kernel_evaluations += out.size
+
+
 class Products:
     def __init__(self, engine: Engine, threads: int, meter: Meter) -> None:
         self.engine, self.threads, self.meter = engine, threads, meter
@@ -36,14 +44,10 @@ class Products:
         # Of the weights applied since the last `take_error`:
         self._squares: dict[Precision, float] = {np.float32: 0.0, np.float64: 0.0}
 
-    def block(self, level: Level, members: Indices, precision: Precision) -> Matrix:
-        """K + D among `members`."""
-        size, rows = len(members), level.rows[members]
-        matrix = empty_block(self.engine, size, precision if self.precision is np.float32 else np.float64)
-        self.engine.block(rows, rows, matrix, self.threads)
-        if level.diagonal is not None:
-            matrix.reshape(-1)[:: size + 1] += level.diagonal[members]
-        self.meter.kernel_evaluations += size * size
+    def block(self, rows: Indices, diagonal: Vector | None, precision: Precision) -> Matrix:
+        """K + D among `rows`, in the solver's `precision` unless the fit has gone over to float64."""
+        matrix = empty_block(self.engine, len(rows), precision if self.precision is np.float32 else np.float64)
+        fill_block(matrix, self.engine, rows, diagonal, self.threads, self.meter)
         return matrix
 
     def apply(self, rows: Indices, columns: Indices, weights: Vector, precision: Precision | None = None) -> Vector:

@@ -17,8 +17,8 @@ from fastsvm.decomposition.pace import Pace
 from fastsvm.decomposition.products import Products
 from fastsvm.decomposition.report import ConvergenceWarning, Progress, Report, Solution
 from fastsvm.kernels import with_column_cache
-from fastsvm.qp import Problem, Solver, get_solver, require_support, solver_name, traits_of
-from fastsvm.qp.arrays import Indices, Vector
+from fastsvm.qp import Problem, Solver, _box, get_solver, require_support, solver_name, traits_of
+from fastsvm.qp.arrays import Indices, Vector, group_edges
 from fastsvm.runtime import claim_threads
 
 AIM = 0.9  # of tol, so that small rounding errors do not force a second round
@@ -113,7 +113,7 @@ def solve(
     report = Report(gap <= tol, gap, objective, *counts, meter.seconds, name, message)
     if warn and message:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    back = slice(None) if order is None else order.argsort()
+    back = order if isinstance(order, slice) else order.argsort()
     carry = None if certificate.error is None else Carry.of(level, p, certificate.error)
     return Solution(level.beta[back], level.f[back], level.offsets(), report, carry)
 
@@ -125,23 +125,23 @@ def _diagnosis(name: str, only_noise_left: bool) -> str:
     return f"solver {name!r} stalled. The problem may be ill-conditioned: {other}scale the features or lower C"
 
 
-def _first_level(problem: Problem, start: ArrayLike | None) -> tuple[Level, Indices | None]:
+def _first_level(problem: Problem, start: ArrayLike | None) -> tuple[Level, Indices | slice]:
     """All variables at a feasible point, with f = p for now. With two groups they are sorted by group."""
     beta: Vector = problem.vector(0.0 if start is None else start, "start")
     if start is not None and not np.isfinite(beta).all():
         raise ValueError("start contains NaN or infinity")
-    beta = np.minimum(np.maximum(beta, problem.low), problem.high)
-    rows = np.arange(problem.size) if problem.rows is None else problem.rows
-    level = Level(
-        rows, problem.rows is not None, 0, problem.p.copy(), beta, problem.low, problem.high, problem.diagonal
-    )
-    order = None
+    order: Indices | slice = slice(None)
+    split = 0
     if problem.groups is not None:
-        order = problem.groups.argsort(kind="stable")
-        level = level.part(order)
-        level.set_split(problem.size - int(problem.groups.sum()))
-    level.restore_sums(problem.totals)
-    return level, order
+        order, split = problem.groups.argsort(kind="stable"), problem.size - int(problem.groups.sum())
+    rows = np.arange(problem.size) if problem.rows is None else problem.rows
+    low, high = problem.low[order], problem.high[order]
+    beta = np.minimum(np.maximum(beta[order], low), high)
+    _box.restore_sums(beta, low, high, problem.totals, group_edges(split, problem.size))
+    diagonal = None if problem.diagonal is None else problem.diagonal[order]
+    return Level(
+        rows[order], problem.rows is not None, split, problem.p[order].copy(), beta, low, high, diagonal
+    ), order
 
 
 def _check_options(tol: Any, size: Any, cache_size: Any, max_steps: Any, max_time: Any, **functions: Any) -> None:

@@ -37,6 +37,11 @@ class Folds:
     judged: Indices
     left_out: NDArray[np.bool_]
 
+    def divide(self, rows: Indices, games: Any) -> tuple[Indices, Indices]:
+        """The places of the `rows` that are judged, and of those that are fitted. `games` is one, or one per row."""
+        judged = self.of_row[rows] == self.judged[games]
+        return judged.nonzero()[0], (~(judged & self.left_out[games])).nonzero()[0]
+
 
 class Tournament:
     """A problem, or game, for each of the pairs numbered `games`.
@@ -74,7 +79,9 @@ class Tournament:
         """Return the games that are still to be fitted. They keep half of `max_time`, which the loop shares out."""
         trainer = self.trainer
         until = (perf_counter() + trainer.deadline) / 2
-        batches, left = [*self._small(sizes), *self._medium(sizes)], np.ones(len(sizes), bool)
+        small, medium = [*self._small(sizes)], self._medium(sizes)
+        batches, left = small + medium, np.ones(len(sizes), bool)
+        largest = max((sizes[chosen].max() for chosen in medium), default=0)
         solved: dict[int, Report] = {}
         rooms: dict[int, Matrix] = {}  # by thread
 
@@ -83,8 +90,8 @@ class Tournament:
             if meter.must_halt():
                 return
             chosen, room = batches[index], None
-            if (size := sizes[chosen[0]]) > _SMALL and (room := rooms.get(get_ident())) is None:
-                room = rooms[get_ident()] = empty_block(trainer.kernel.engine, size, np.float32)  # the largest first
+            if index >= len(small) and (room := rooms.get(get_ident())) is None:
+                room = rooms[get_ident()] = empty_block(trainer.kernel.engine, largest, np.float32)
             solution = self._play_together(chosen, room, start, growth, meter, threads)
             left[chosen], solved[index] = ~solution.done, solution.report
 
@@ -126,11 +133,7 @@ class Tournament:
         rows, lines, side = self.pairs.sides(self.games[chosen])
         blocks = StoredBlocks(engine, meter, threads, rows) if room is None else Blocks(engine, meter, threads, room)
         game = side >> 1
-        judged: Indices | slice = slice(None)
-        kept = judged
-        if folds is not None:
-            in_fold = folds.of_row[rows] == folds.judged[chosen][game]
-            judged, kept = in_fold.nonzero()[0], (~(in_fold & folds.left_out[chosen][game])).nonzero()[0]
+        judged, kept = (slice(None), slice(None)) if folds is None else folds.divide(rows, chosen[game])
 
         batch = self._batch(rows[kept], side[kept], len(chosen))
         tol = np.full(batch.count, formulation.tolerance(batch.totals.reshape(batch.count, -1).T, trainer.settings.tol))
@@ -171,8 +174,8 @@ class Tournament:
             if folds is None:
                 places[index] = lines, task.rows
             else:
-                judged = folds.of_row[task.rows] == folds.judged[game]
-                places[index], kept = (lines[judged], task.rows[judged]), ~(judged & folds.left_out[game])
+                judged, kept = folds.divide(task.rows, game)
+                places[index] = lines[judged], task.rows[judged]
                 coef = None if task.start is None else task.start[kept]
                 task = Task(task.rows[kept], task.y[kept], task.weight[kept], coef, held_out=task.rows[judged])
             return replace(task, start=self._begun[game], growth=1.0) if game in self._begun else task
