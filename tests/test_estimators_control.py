@@ -146,6 +146,11 @@ def test_one_bar_with_the_gap_if_verbose_and_silence_otherwise(model, capfd):
     assert f"gap={model.report_.gap:.1e}" in err.split("\r")[-1]
 
 
+def test_the_bar_fills_where_a_pair_has_fewer_rows_than_folds(capfd):
+    SVC(probability=True, verbose=True).fit(np.arange(6.0)[:, None], [0, 0, 1, 1, 2, 2])
+    assert "100%" in capfd.readouterr().err.split("\r")[-1]
+
+
 def interrupt(_):
     raise KeyboardInterrupt
 

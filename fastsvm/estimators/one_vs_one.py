@@ -17,13 +17,14 @@ from fastsvm.runtime import require_memory
 MAX_CLASSES = 2000
 
 
-def require_few_classes(classes: int, rows: int) -> None:
+def require_few_classes(classes: int, rows: int, calibrated: bool) -> None:
     """Refuse, before anything is allocated, a number of classes whose pairs could not be fitted."""
     pairs = classes * (classes - 1) // 2
     remedy = "If y holds regression targets, use SVR."
     if classes > MAX_CLASSES:
         raise ValueError(f"y has {classes} classes, which make {pairs} pairs; the limit is {MAX_CLASSES}. {remedy}")
-    require_memory(64 * (classes - 1) * rows + 200 * pairs, f"A model of {classes} classes", remedy)
+    needed = (64 * (classes - 1) * rows + 200 * pairs) * (3 if calibrated else 1)
+    require_memory(needed, f"A model of {classes} classes", remedy)
 
 
 def class_pairs(classes: int) -> tuple[Indices, Indices]:

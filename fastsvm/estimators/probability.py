@@ -34,6 +34,8 @@ def calibrate(whole: Tournament, fold_of: Indices, repeats: Vector) -> Matrix:
     others = held < pairs.counts[:, None]  # a fold that holds a class's only row cannot be left out
     first, second = pairs.first[whole.games], pairs.second[whole.games]
     game, judged = (held[first] + held[second]).nonzero()
+    if whole.trainer.bar is not None:  # a pair of fewer rows than folds leaves some empty
+        whole.trainer.bar.skip(FOLDS * len(whole.games) - len(game))
     folds = Folds(fold_of, judged, (others[first] & others[second])[game, judged])
     values = Tournament(whole.trainer, whole.formulation, pairs, whole.games[game], folds).play(whole.table).table
     rows, lines, side = pairs.sides(whole.games)

@@ -35,7 +35,7 @@ class ProgressBar:
         return show
 
     def skip(self, problems: int) -> None:
-        """Fill the shares of problems that were solved together."""
+        """Fill the shares of problems that were solved together, or need no solving."""
         with self._lock:
             self._bar.update(min(1000 * problems, self._bar.total - self._bar.n))
 

@@ -83,7 +83,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if y.dtype.kind not in "iub":
             check_classification_targets(y)
         self.classes_ = np.unique(y)
-        require_few_classes(len(self.classes_), len(y))
+        require_few_classes(len(self.classes_), len(y), _wants_probability(self))
         labels = self.classes_.searchsorted(y)
         self.class_weight_ = class_weights(self.class_weight, self.classes_, labels, weight)
         pairs = Pairs(labels, len(self.classes_), weight * self.class_weight_[labels])
