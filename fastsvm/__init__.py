@@ -33,6 +33,8 @@ __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in _NAMES_BY_MODULE:
+        return import_module(f"fastsvm.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'fastsvm' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"fastsvm.{_MODULES[name]}"), name)
