@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import kernel_values
 from problems import hinge, judge, noisy, squared_hinge, tube, two_groups
 
-from fastsvm import KernelMatrix, Problem, solve
+from fastsvm import KernelMatrix, Problem, Subproblem, solve
 from fastsvm.decomposition import ConvergenceWarning
 
 X, y = noisy(700)
@@ -119,3 +119,12 @@ def test_a_fit_cut_short_is_feasible_and_states_its_true_gap(limit, cause):
 def test_an_indefinite_kernel_without_bounds_has_no_minimum():
     with pytest.raises(ValueError, match="no minimum"):
         solve(squared_hinge(X, y, C=100, kernel="sigmoid", gamma=1))
+
+
+@pytest.mark.parametrize(
+    "change", [{"f": np.zeros(3)}, {"low": np.zeros(2, int)}, {"high": [1.0, 1.0]}, {"matrix": np.eye(1)}, {"split": 2}]
+)
+def test_a_subproblem_refuses_what_a_compiled_solver_would_misread(change):
+    good = {"matrix": np.eye(2), "f": np.ones(2), "beta": np.zeros(2), "low": -np.ones(2), "high": np.ones(2)}
+    with pytest.raises(ValueError, match=f"{next(iter(change))} must be"):
+        Subproblem(**good | change)

@@ -52,6 +52,19 @@ class Subproblem:
     stop: Callable[[], bool] = _never
     diagonal: Vector | None = None
 
+    def __post_init__(self) -> None:
+        """Compiled solvers trust these sizes."""
+        size = len(self.beta)
+        for name in ("f", "beta", "low", "high"):
+            vector = getattr(self, name)
+            if not (isinstance(vector, np.ndarray) and vector.shape == (size,) and vector.dtype == np.float64):
+                raise ValueError(f"{name} must be a float64 array with an entry for each of the {size} variables")
+        matrix = self.matrix
+        if not (isinstance(matrix, np.ndarray) and matrix.shape == (size, size) and matrix.dtype.char in "fd"):
+            raise ValueError(f"matrix must be a float32 or float64 array of {size} × {size}")
+        if not 0 <= self.split < size:
+            raise ValueError(f"split must be at least 0 and less than the {size} variables, not {self.split}")
+
     @property
     def groups(self) -> tuple[slice, ...]:
         """The runs of variables whose sums are fixed."""
