@@ -117,3 +117,12 @@ def test_bad_input():
         certify(model, X)
     with pytest.raises(ValueError, match="3 classes"):
         certify(model, X, np.arange(len(y)) % 3)
+
+
+@pytest.mark.parametrize("width", [0, 10**6])
+def test_a_huge_column_does_not_drown_the_distances(width):
+    X, y = sample(SVC, rows=500)
+    X[:100, 0] += 1e8
+    rows = sparse.hstack([sparse.csr_array(X), sparse.csr_array((len(X), width))], format="csr") if width else X
+    model = SVC(gamma=0.2).fit(rows, y)
+    assert certify(model, rows, y).gap == pytest.approx(model.report_.gap, abs=1e-6)

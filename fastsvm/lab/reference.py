@@ -13,6 +13,7 @@ from sklearn.utils.extmath import row_norms
 from fastsvm.qp.arrays import Indices, Matrix, Vector
 
 _TILE = 384  # a square of this side stays in the processor's cache
+_LONG = 1e6  # a squared norm beyond which products drown the distances to nearby rows
 _DENSE_FROM, _DENSE_UP_TO = 0.02, 1e8  # the share of non-zeros, and the size, for which BLAS beats sparse products
 
 
@@ -83,7 +84,11 @@ def _products(a: Any, b: Any) -> Matrix:
 
 
 def _gaussian(a: Any, b: Any) -> Matrix:
-    exponents = _products(a, b)
+    exponents, norms = _products(a, b), -dense(a[:, [-2]]).ravel()
+    for row in (norms > _LONG).nonzero()[0]:
+        near = (exponents[row] > -100 - 1e-9 * norms[row]).nonzero()[0]
+        differences = a[np.full(len(near), row)][:, :-2] - b[near][:, :-2] / 2
+        exponents[row, near] = -row_norms(differences, squared=True)
     return np.exp(exponents, out=exponents)
 
 
