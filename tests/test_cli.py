@@ -99,3 +99,9 @@ def test_the_tuned_nu_suits_a_class_that_a_fold_lacks(tmp_path):
     dump_svmlight_file(X, y, data := str(tmp_path / "data"), zero_based=False)
     assert main(["tune", "--method", "pattern", "-s", "1", data, str(tmp_path / "model")]) == 0
     assert fastsvm.load_libsvm(tmp_path / "model").classes_.tolist() == [0, 1, 2]
+
+
+def test_a_one_class_model_is_not_scored_against_other_labels(tmp_path, capsys):
+    dump_svmlight_file(*generate_census(40), data := str(tmp_path / "data"), zero_based=False)
+    assert main(["tune", "-s", "2", data, str(tmp_path / "model")]) != 0
+    assert "1 for inliers and -1 for outliers" in capsys.readouterr().err

@@ -211,3 +211,10 @@ def test_widths_without_a_best_have_losses_but_no_relevances():
     assert np.isfinite(search.cv_results_["mean_loss"]).tolist() == [True, True]
     with pytest.raises(TypeError, match="has no relevances"):
         plot_relevances(search)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_without_any_score_there_is_no_best():
+    X, y = np.arange(20.0)[:, None], np.arange(20) % 2
+    with pytest.raises(ValueError, match="none is the best"):
+        PatternSearchCV(SVC(), scoring=lambda *_: np.nan, max_evaluations=3).fit(X, y)

@@ -63,14 +63,14 @@ def run(arguments: argparse.Namespace) -> None:
     path = model_path(arguments)
     chances = bool(_OF_PROBABILITIES.search(arguments.scoring or ""))
     training = read_training(arguments, probability=chances, **fit_settings(arguments))
+    if isinstance(training.model, fastsvm.OneClassSVM) and not set(training.y.tolist()) <= {-1, 1}:
+        raise ValueError("To score a one-class model, the labels must be 1 for inliers and -1 for outliers")
     search = _search(training.model, training.y, fitting.folds(training, arguments.folds), arguments)
     if arguments.method == "auto":  # which centres dense features, and leaves sparse ones sparse
         X = training.X
         model = search.fit(X.toarray() if 2 * X.nnz > math.prod(X.shape) else X, training.y)
     else:
-        if math.isnan(search.fit(training.X, training.y).best_score_):
-            raise ValueError(f"No candidate has a score ({search.scoring}) on every fold, so none is the best")
-        training.model.set_params(**search.best_params_)
+        training.model.set_params(**search.fit(training.X, training.y).best_params_)
         model = fitting.fit_for_libsvm(training, arguments)
     if arguments.method in ("grid", "pattern"):
         fastsvm.save_libsvm(model, path, zero_based=training.zero_based)

@@ -195,6 +195,11 @@ class BaseSearch(model_selection.GridSearchCV):
                 )
         elif self.refit or not names:
             metric = self.refit if names else "score"
+            if np.isnan(table[f"mean_test_{metric}"]).all():
+                raise ValueError(
+                    f"No candidate has a score ({metric if names else self._chosen_scoring() or 'the default'}) on "
+                    "every fold, so none is the best. The warnings say why"
+                )
             self.best_index_ = table[f"rank_test_{metric}"].argmin()
             self.best_score_ = table[f"mean_test_{metric}"][self.best_index_]
         if hasattr(self, "best_index_"):
