@@ -119,3 +119,20 @@ def test_feature_names_are_kept_checked_and_dropped():
 def test_a_missing_label_is_named(gap):
     with pytest.raises(ValueError, match="missing labels"):
         SVC().fit(np.eye(4), np.array(["a", "b", gap, "a"], dtype=object))
+
+
+def test_labelled_widths_must_be_in_the_order_of_the_columns():
+    X, y = sample(SVC)
+    frame = pd.DataFrame(X).add_prefix("x")
+    gamma = pd.Series(np.arange(X.shape[1]), frame.columns)
+    with pytest.raises(ValueError, match="index differs from the columns"):
+        SVC(gamma=gamma[::-1]).fit(frame, y)
+    for widths in (gamma, gamma.reset_index(drop=True)):
+        assert_array_equal(SVC(gamma=widths).fit(frame, y).kernel_.gamma, gamma)
+    with pytest.raises(ValueError, match="an array with one per feature"):
+        SVC(gamma=gamma.to_dict()).fit(frame, y)
+
+
+def test_a_missing_weight_is_named():
+    with pytest.raises(ValueError, match="sample_weight must hold a number"):
+        SVC().fit(np.eye(3), [0, 1, 1], [1, pd.NA, 1])

@@ -230,5 +230,5 @@ def test_a_class_without_any_weight_is_not_missed_in_the_folds():
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
 def test_a_gap_among_the_groups_is_named(gap):
-    with pytest.raises(ValueError, match="groups must have a word or a number"):
+    with pytest.raises(ValueError, match="groups has missing labels"):
         AutoSVC().fit(X[FEW], Y[FEW], groups=pd.Series([gap, *"abcdefgh" * 25][:200], dtype=object))

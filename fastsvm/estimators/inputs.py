@@ -40,11 +40,20 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     return rows, y
 
 
-def require_labels(y: Any) -> None:
+def require_widths_in_order(estimator: Any) -> None:
+    """Widths go by position, so a pandas Series of them must not be labelled otherwise than X's columns."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is not None and hasattr(estimator.gamma, "reindex"):
+        labels = estimator.gamma.index.tolist()
+        if labels not in (names.tolist(), list(range(len(labels)))):
+            raise ValueError("gamma's index differs from the columns of X. Pass gamma[X.columns]")
+
+
+def require_labels(y: Any, name: str = "y") -> None:
     """Name the gaps among labels that are Python objects. Sorting them would fail with a message about types."""
     labels = np.asarray(y)
     if labels.dtype == object and labels.ndim and not all(isinstance(v, _LABEL) and v == v for v in labels.flat):
-        raise ValueError("y has missing labels (None, NA or NaN), or some that are neither words nor numbers")
+        raise ValueError(f"{name} has missing labels (None, NA or NaN), or some that are neither words nor numbers")
 
 
 def query_data(estimator: Any, X: Any) -> Any:

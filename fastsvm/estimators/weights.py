@@ -13,7 +13,10 @@ def sample_weights(sample_weight: ArrayLike | None, size: int) -> Vector:
     """One finite, non-negative weight per row, not all zero."""
     if sample_weight is None:
         return np.ones(size)
-    weight = np.asarray(on_host(sample_weight), dtype=np.float64)
+    try:
+        weight = np.asarray(on_host(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold a number for every row: {error}") from None
     if weight.shape not in ((), (size,)):
         raise ValueError(f"sample_weight has shape {weight.shape}, but X has {size} rows")
     _check(weight, "sample_weight")

@@ -60,7 +60,9 @@ def define(
 
 def _numeric_gamma(gamma: Any, features: int | None) -> float | Vector:
     values = np.array(on_host(gamma))
-    if values.dtype.kind not in "buif" or not (np.isfinite(values) & (values >= 0)).all():
+    if values.dtype.kind not in "buif":
+        raise ValueError(f"gamma must be 'scale', 'auto', a number or an array with one per feature, not {gamma!r}")
+    if not (np.isfinite(values) & (values >= 0)).all():
         raise ValueError(f"gamma must be finite and not negative, but it is {gamma!r}")
     if values.ndim == 0:
         return float(values)

@@ -118,7 +118,8 @@ class AutoSVC(ClassifierMixin, Persistent, BaseEstimator):
         started, seconds = time(), inf if self.max_time is None else self.max_time
         draft = AutoSVC()  # takes the fitted attributes, so that a fit which fails leaves the estimator as it was
         X = draft._checked(X, reset=True)
-        y, groups = _labels(on_host(y)), _groups(on_host(groups))
+        y, groups = _labels(on_host(y)), on_host(groups)
+        require_labels(groups, "groups")
         check_consistent_length(X, y, groups)
         weight = None if sample_weight is None else sample_weights(sample_weight, len(y))
         warn_of_lost_numbers(X)
@@ -211,11 +212,3 @@ def _labels(y: Any) -> NDArray[Any]:
     y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(y)
     return y
-
-
-def _groups(groups: Any) -> Any:
-    try:
-        require_labels(groups)
-    except ValueError:
-        raise ValueError("groups must have a word or a number for every row, and no None, NA or NaN") from None
-    return groups
