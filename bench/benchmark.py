@@ -116,14 +116,16 @@ def _chart(outcomes: Sequence[Outcome]) -> Any:
 
 def main() -> None:
     """Run the tasks. The status is 1 if a solution of fastsvm's is not certified."""
-    known, installed = TASKS | LARGE_TASKS, ["onedal", "libsvm"] if find_spec("sklearnex") else ["libsvm"]
+    installed = ["onedal", "libsvm"] if find_spec("sklearnex") else ["libsvm"]
     parser = options("benchmark", __doc__, max_time=60)
-    parser.add_argument("--tasks", nargs="+", choices=known, default=list(TASKS), metavar="TASK", help=" ".join(known))
+    known, which = TASKS | LARGE_TASKS, parser.add_mutually_exclusive_group()
+    which.add_argument("--tasks", nargs="+", choices=known, default=list(TASKS), metavar="TASK", help=" ".join(known))
+    which.add_argument("--large", action="store_true", help=f"{' and '.join(LARGE_TASKS)}, in a table of their own")
     parser.add_argument("--peers", nargs="*", choices=installed, default=installed, help="default: all; may be empty")
     parser.add_argument("--repeats", type=int, default=3, help="the best of so many short runs counts")
     arguments = parser.parse_args()
     page, outcomes = Page("performance.md", arguments), []
-    for name in arguments.tasks:
+    for name in LARGE_TASKS if arguments.large else arguments.tasks:
         data = known[name].load(source(arguments))
         outcomes.append(_run(name, known[name], data, arguments.peers, arguments.repeats, arguments.max_time))
     header = (
@@ -137,8 +139,13 @@ def main() -> None:
         "MB added: ours / its",
         "Gap",
     )
-    notes = f"{_summary(outcomes)} {page.conditions(outcome.origin for outcome in outcomes)}"
-    page.write("benchmark", table(header, map(_row, outcomes), text_columns=3), notes, chart=_chart(outcomes))
+    arguments.command += " --large" * arguments.large
+    rows = table(header, map(_row, outcomes), text_columns=3)
+    conditions = page.conditions((outcome.origin for outcome in outcomes), limited="a peer's fit")
+    if arguments.large:
+        page.write("large-tasks", rows, conditions)
+    else:
+        page.write("benchmark", rows, f"{_summary(outcomes)} {conditions}", chart=_chart(outcomes))
     if not all(outcome.ours.gap <= _OUR_GAP for outcome in outcomes):
         raise SystemExit("A solution of fastsvm's was not certified.")
 

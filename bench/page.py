@@ -61,14 +61,14 @@ class Page:
         text, found = re.subn(f"<!-- {name} -->.*?<!-- /{name} -->", lambda _: section, text, flags=re.DOTALL)
         self.path.write_text(text if found else f"{text}\n{section}\n", encoding="utf-8")
 
-    def conditions(self, origins: Iterable[str], threads: int | None = None) -> str:
+    def conditions(self, origins: Iterable[str], threads: int | None = None, limited: str = "a fit") -> str:
         """The sentence that says how the figures came about, on data of these origins."""
         given = self.arguments
         flags = " --data FOLDER" * bool(given.data) + " --openml" * given.openml + " --quick" * given.quick
         data = " and ".join(sorted({_ORIGINS[origin] for origin in origins}))
         count = thread_count(threads)
         machine = f"{count} thread{'s' * (count > 1)} of {_processor()} ({instruction_set()})"
-        limit = f"The time limit is {given.max_time:g} s a fit."
+        limit = f"The time limit is {given.max_time:g} s for {limited}."
         return f"Measured by `{given.command}{flags}` on {data}, with {machine}. {limit}"
 
 

@@ -60,5 +60,5 @@ TASKS = {
     "fingerprints": Task(_set("hiv_morgan"), {"C": 10, "gamma": 0.02}),
     "reuters": Task(_set("reuters"), {"C": 10, "gamma": 0.5}),
 }
-# These run only when they are named.
+# These take minutes, and run only when they are asked for.
 LARGE_TASKS = {"mnist-full": Task(_set("mnist"), _MNIST), "covtype-full": Task(_set("covtype"), _COVTYPE)}

@@ -99,6 +99,12 @@ def test_benchmark(run):
     assert "not certified" not in table
 
 
+def test_the_large_tasks_have_a_table_of_their_own(run):
+    sections = run("benchmark", "performance.md", "--large", "--peers")
+    assert set(sections) == {"large-tasks"}
+    assert "`python -m bench.benchmark --large --quick`" in sections["large-tasks"]
+
+
 def test_benchmark_without_peers(run):
     assert (
         "No task has a certified peer" in run("benchmark", "performance.md", "--tasks", "w8a", "--peers")["benchmark"]
