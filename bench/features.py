@@ -78,7 +78,7 @@ def _ratios(case: Case) -> list[str]:
 
 def main() -> None:
     """Write the table."""
-    arguments = options("features", __doc__, max_time=60).parse_args()
+    arguments = options("features", __doc__).parse_args()
     page, sizes = Page("performance.md", arguments), _SIZES[:1] if arguments.quick else _SIZES
     cases = list(zip(*(_cases(source(arguments), rows) for rows in sizes), strict=True))
     header = ["Feature", *(f"{rows:,} rows: {call}" for rows in sizes for call in ("fit", "predict", "one row"))]

@@ -20,19 +20,18 @@ _QUICK_ROWS = 400
 _ORIGINS = {"folder": "real data", "OpenML": "real data from OpenML", "generated": "generated data"}
 
 
-def options(experiment: str, description: str | None, max_time: float) -> argparse.ArgumentParser:
-    """A parser with the shared options. `max_time` is the default limit for one fit."""
+def options(experiment: str, description: str | None, max_time: float | None = None) -> argparse.ArgumentParser:
+    """A parser with the shared options. `max_time` is the default limit for one fit, if the experiment has one."""
     parser = argparse.ArgumentParser(
         f"python -m bench.{experiment}", description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--data", type=_folder, metavar="FOLDER", help="read data sets here (see bench/data.py)")
     parser.add_argument("--openml", action="store_true", help="download data sets; without either, they are generated")
     parser.add_argument("--docs", type=Path, default="build/bench", metavar="FOLDER", help="default: %(default)s")
-    parser.add_argument(
-        "--max-time", type=float, default=max_time, metavar="SECONDS", help="default: %(default)s a fit"
-    )
+    if max_time:
+        parser.add_argument("--max-time", type=float, metavar="SECONDS", help="default: %(default)s a fit")
     parser.add_argument("--quick", action="store_true", help="a trial on a few hundred rows")
-    parser.set_defaults(command=parser.prog)
+    parser.set_defaults(command=parser.prog, max_time=max_time)
     return parser
 
 
@@ -68,8 +67,8 @@ class Page:
         data = " and ".join(sorted({_ORIGINS[origin] for origin in origins}))
         count = thread_count(threads)
         machine = f"{count} thread{'s' * (count > 1)} of {_processor()} ({instruction_set()})"
-        limit = f"The time limit is {given.max_time:g} s for {limited}."
-        return f"Measured by `{given.command}{flags}` on {data}, with {machine}. {limit}"
+        limit = f" The time limit is {given.max_time:g} s for {limited}." if given.max_time else ""
+        return f"Measured by `{given.command}{flags}` on {data}, with {machine}.{limit}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> str:
