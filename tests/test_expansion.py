@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import kernel_values
 from scipy import sparse
 
+from fastsvm import SVC
 from fastsvm.kernels import Expansion, Kernel
 from fastsvm.kernels.geometry import Geometry
 from fastsvm.runtime import claim_threads, thread_count
@@ -99,3 +100,12 @@ def test_a_prediction_shares_the_cores_with_other_threads(monkeypatch):
     with claim_threads(None), ThreadPoolExecutor(1) as pool:
         pool.submit(expansion.values, rows("dense", 200, 1)).result()
     assert used == [max(1, thread_count(None) // 2)]
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("offset", [3e3, 3e4, 1e6, 3e8])
+def test_classes_follow_the_decision_values_where_float32_has_no_digits_left(kernel, offset):
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    wide = sparse.hstack([sparse.csr_array(X + np.eye(4)[3] * offset), sparse.csr_array((300, 10**6))], format="csr")
+    model = SVC(kernel=kernel, gamma=0.2).fit(wide, X[:, 0] > 0)
+    assert_array_equal(model.predict(wide), model.decision_function(wide) > 0)

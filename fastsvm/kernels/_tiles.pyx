@@ -36,7 +36,7 @@ cdef struct Job:
     double coef0, norm_weight  # a sum starts from coef0 + norm_weight * (the two rows' norms)
     double unit  # every non-zero term, if they are all alike, and else 0
     bint packed_single, streamed_single
-    bint remote  # the rows are sparse, and the distances between some of them drown in their norms
+    bint long_rows, remote  # see `mend`
     # Exactly one of three results. A block, with one row per streamed row:
     void* block
     # or sums with one weight per streamed row, or with a sparse matrix of them and `outputs` columns.
@@ -47,20 +47,27 @@ cdef struct Job:
     Py_ssize_t outputs
 
 
-cdef void mend(const Job* job, const stored* values, const Group* group, Py_ssize_t first, Py_ssize_t count,
-               Py_ssize_t lanes, double* tile) noexcept nogil:
-    """Sum differences for the pairs of long rows that may be close. The other kernel values are 0 either way."""
-    cdef Py_ssize_t r, lane, row, other
+cdef inline void mend(const Job* job, const stored* values, const Group* group, Py_ssize_t first, Py_ssize_t count,
+                      Py_ssize_t lanes, real* tile) noexcept nogil:
+    """Repair the exponents of long sparse rows, whose distances drown in their norms.
+
+    None may be positive, or float32's error would outgrow its bound; seeing to that for all rows costs up to a tenth.
+    For remote rows float64 sums differences, if the pair may be close. The other kernel values are 0 either way.
+    """
+    cdef Py_ssize_t r, lane, row, k
     cdef double norm
     for r in range(GROUP):
         row = group.rows[r]
         norm = job.streamed.norms[row]
         for lane in range(count if norm > SHORT else 0):
-            if tile[r * lanes + lane] > -100 - 1e-9 * norm:
-                other = job.packed.chosen[first + lane]
-                tile[r * lanes + lane] = sparse_differences(
-                    job.term, values, &job.streamed, row, &job.packed, job.packed_single, other
+            k = r * lanes + lane
+            if job.remote and tile[k] > -100 - 1e-9 * norm:
+                tile[k] = <real>sparse_differences(
+                    job.term, values, &job.streamed, row, &job.packed, job.packed_single,
+                    job.packed.chosen[first + lane],
                 )
+            elif tile[k] > 0:
+                tile[k] = 0
 
 
 cdef inline void finish(line* shape, const Job* job, const Group* group, const real* norms,
@@ -132,9 +139,8 @@ cdef void sweep(line* shape, const Job* job, const stored* values, Py_ssize_t fi
             tile_sums[line, stored, floats](shape, job.term, values, &group, <floats*>panel, <floats*>tile)
         else:
             tile_sums[line, stored, doubles](shape, job.term, values, &group, <doubles*>panel, <doubles*>tile)
-        if real is double:
-            if job.remote:
-                mend(job, values, &group, first, count, lanes, tile)
+        if job.long_rows:
+            mend(job, values, &group, first, count, lanes, tile)
         finish(shape, job, &group, norms, tile)
 
         if job.block != NULL:
@@ -207,8 +213,9 @@ cdef run(Job* job, geometry, packed, packed_rows, streamed, streamed_rows, dtype
     job.streamed = describe(streamed, streamed_values, streamed_rows)
     job.packed_single, job.streamed_single = packed_values.itemsize == 4, streamed_values.itemsize == 4
     job.term, job.finish, job.degree, job.coef0 = geometry.term, geometry.finish, geometry.degree, geometry.coef0
-    job.remote = geometry.remote and geometry.sparse
-    if geometry.remote and not (geometry.sparse or single):
+    job.long_rows = job.finish == EXPONENTIAL and geometry.sparse and streamed.largest_norm > SHORT
+    job.remote = geometry.remote and not single
+    if job.remote and not geometry.sparse:
         job.term = SQUARE
     job.norm_weight = -1 if job.finish == EXPONENTIAL and job.term <= OVERLAP else 0
     if packed.unit and packed.unit == streamed.unit:

@@ -104,7 +104,7 @@ class Geometry:
         growth += _ADDING
         if self.finish == Finish.TANIMOTO:  # exact to rounding, if float32 can hold the squares
             return np.where((rows.norms > 1e30) | ((rows.norms > 0) & (rows.norms < 1e-30)), 1e30, growth)
-        reach = 2 * np.sqrt(rows.norms) * np.sqrt(columns.norms.max(initial=0)) + abs(self.coef0)
+        reach = 2 * np.sqrt(rows.norms) * np.sqrt(columns.largest_norm) + abs(self.coef0)
         with np.errstate(over="ignore"):
             return growth * (1 + reach if self.finish == Finish.TANH else max(1, self.degree) * reach**self.degree)
 
@@ -135,13 +135,13 @@ def choose_geometry(
     geometry = Geometry(term, finish, degree, coef0, factors, centre, sparse)
     points = scale(geometry)
 
-    if finish == Finish.EXPONENTIAL and term != Term.ABSOLUTE and may_be_dense and points.norms.max(initial=0) > _FAR:
+    if finish == Finish.EXPONENTIAL and term != Term.ABSOLUTE and may_be_dense and points.largest_norm > _FAR:
         geometry = replace(geometry, term=Term.SQUARE if term == Term.PRODUCT else Term.ABSOLUTE, sparse=False)
         points = scale(geometry) if sparse else points
     elif finish == Finish.EXPONENTIAL and term == Term.PRODUCT and not sparse:
         geometry = replace(geometry, remote=bool(np.linalg.norm(points.norms[points.norms > _FAR**0.5]) > _FAR))
     elif finish == Finish.EXPONENTIAL and sparse:
-        geometry = replace(geometry, remote=bool(points.norms.max(initial=0) > _FAR_IF_SPARSE))
+        geometry = replace(geometry, remote=points.largest_norm > _FAR_IF_SPARSE)
     if finish == Finish.POWER and not geometry.roundoff(points, points).max(initial=0) < 1e300:
         raise ValueError(OVERFLOW)
     return geometry, points

@@ -47,6 +47,10 @@ class Points:
         return len(self.exact) / max(1, len(self.norms))
 
     @cached_property
+    def largest_norm(self) -> float:
+        return float(self.norms.max(initial=0))
+
+    @cached_property
     def unit(self) -> float:
         """The one value that sparse rows hold, as fingerprints do, or 0 if they hold several."""
         if self.starts is None or not len(self.exact) or (self.exact[:64] != self.exact[0]).any():
