@@ -133,9 +133,13 @@ def route_to_steps(job: Job, model: Any, prefix: str, params: Params) -> tuple[P
     return {name: params[name] for name in wanted}, dict(own)
 
 
-def comes_apart(model: Any) -> bool:
+def comes_apart(model: Any, fit_params: Params) -> bool:
     """Whether this is a Pipeline whose steps can be fitted one by one. Other kinds have rules of their own."""
-    return type(model) is Pipeline and not model.transform_input
+    if type(model) is not Pipeline:
+        return False
+    # From scikit-learn 1.10 on, the default transforms a parameter X_val, which no SVM takes.
+    usual = model.transform_input == Pipeline([]).transform_input
+    return not model.transform_input or (usual and (not fit_params or isinstance(model[-1], BaseSVM)))
 
 
 def run_leg(job: Job, leg: Leg) -> tuple[int, dict[int, Outcome], Seed | None]:
@@ -169,7 +173,7 @@ class Fold:
         """Fit and score a candidate, or return None if it was stopped."""
         job, notes = self.job, list[Note]()
         model = clone(job.estimator).set_params(**clone(params, safe=False))
-        apart = comes_apart(model)
+        apart = comes_apart(model, job.fit_params)
         prefix, last = last_step(model) if apart else ("", model)
         ours = isinstance(last, BaseSVM)
         started = perf_counter()

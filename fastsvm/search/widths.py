@@ -171,7 +171,7 @@ def _require_differentiable(job: Job, outset: Outset, weight: Any) -> None:
     svm = outset.svm
     if not isinstance(svm, SVC | SVR) or svm.kernel != "rbf":
         raise ValueError(f"WidthSearchCV needs an SVC or an SVR with kernel='rbf', not {svm!r}")
-    if outset.prefix and not comes_apart(job.estimator):
+    if outset.prefix and not comes_apart(job.estimator, job.fit_params):
         raise TypeError("WidthSearchCV needs scikit-learn's own Pipeline, without transform_input, and not a subclass")
     if inf == svm.C or not np.any(outset.gamma):
         raise ValueError("WidthSearchCV needs a finite C and a positive gamma to start from")
