@@ -84,6 +84,18 @@ def test_gradient_matches_finite_differences(model, container):
     assert_allclose(at(point)[1], expected, rtol=2e-3, atol=1e-6)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_huge_column_does_not_drown_the_gradient(container):
+    def gradient(offset):
+        rows = X[:, :3] + np.outer(offset, [0, 0, 1])
+        train, test = (Rows(container(rows[part]), Y[part], None) for part in (np.r_[:150], np.r_[150:300]))
+        return loss_and_gradient(SVC(gamma=0.3, tol=1e-8).fit(train.X, train.y), train, test)[1]
+
+    assert_allclose(gradient(np.full(300, 1e9)), gradient(np.zeros(300)), rtol=1e-3, atol=1e-8)
+    apart = np.arange(300) % 3 == 0  # no centre helps, so this width's derivative is given up and the others stand
+    assert_allclose(gradient(1e9 * apart), gradient(100 * apart) * [1, 1, 1, 0], rtol=1e-3, atol=1e-8)
+
+
 @pytest.mark.parametrize("model", [SVC(), SVR()], ids=["SVC", "SVR"])
 def test_widths_find_the_relevant_features(model):
     y = SIGNAL > 0 if is_classifier(model) else SIGNAL

@@ -29,6 +29,7 @@ from fastsvm.qp.arrays import Vector
 from fastsvm.search.folds import Rows
 
 _RIDGE = 1e-8  # repeated rows make K_FF singular
+_FAR = 1e4  # widths from the centre. Rounding drowns the derivative of a column that reaches so far, so it counts as 0
 
 
 def loss_and_gradient(svm: Any, train: Rows, test: Rows) -> tuple[float, Vector]:
@@ -60,16 +61,25 @@ def loss_and_gradient(svm: Any, train: Rows, test: Rows) -> tuple[float, Vector]
     # (xᵢ − xⱼ)² = xᵢ² − 2xᵢxⱼ + xⱼ², so the double sum needs Kᵀa, Kβ and K(βxₖ): one pass with an output per feature.
     stack = sparse.vstack if sparse.issparse(X) else np.vstack
     rows, a = as_rows(stack([X, vectors[free]])), np.concatenate([g, -u])
-    if not sparse.issparse(rows):
-        centre = vectors.mean(axis=0)  # or the three terms could cancel each other's digits
-        rows, vectors = rows - centre, vectors - centre
+    rows, vectors = _centred(rows, vectors)  # or the three terms could cancel each other's digits
     outputs = sparse.hstack([sparse.csr_array(beta[:, None]), sparse.csr_array(vectors).multiply(beta[:, None])])
     expansion = Expansion(svm.kernel_, vectors, outputs, np.zeros(outputs.shape[1]))
-    spread = (beta * pull) @ (vectors.power(2) if sparse.issparse(vectors) else vectors**2)
+    squares = vectors.power(2) if sparse.issparse(vectors) else vectors**2
+    spread, resolved = (beta * pull) @ squares, gamma * dense(squares.max(axis=0)).ravel() < _FAR**2
     for chunk in row_chunks(*rows.shape):
         sums, x = expansion.values(rows[chunk], svm.n_jobs), dense(rows[chunk])
         spread += a[chunk] @ (x * (x * sums[:, :1] - 2 * sums[:, 1:]))
-    return loss, np.concatenate([[by_C], -gamma * spread])
+    return loss, np.concatenate([[by_C], -gamma * np.where(resolved, spread, 0)])
+
+
+def _centred(rows: Any, vectors: Any) -> list[Any]:
+    """Both, less the mean of the vectors. Sparse columns that are mostly zero stay as they are."""
+    centre = np.ravel(vectors.mean(axis=0))
+    if not sparse.issparse(rows):
+        return [rows - centre, vectors - centre]
+    full = 2 * np.bincount(vectors.indices, minlength=len(centre)) > vectors.shape[0]
+    shift = sparse.csr_array(centre[None] * full)
+    return [as_rows(each - shift[np.zeros(each.shape[0], np.intp)]) for each in (rows, vectors)]
 
 
 def _weights(svm: Any, rows: Rows) -> Vector:
