@@ -32,6 +32,8 @@ def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
     except Exception as error:
         error.add_note(f"In the second process: {format_exc()}")
         return _pickled(None, error)
+    finally:
+        print(end="", flush=True)  # the process ends by being killed, which would lose what a solver printed
 
 
 def _serve(pipe: Any) -> None:
