@@ -105,3 +105,4 @@ def test_a_one_class_model_is_not_scored_against_other_labels(tmp_path, capsys):
     dump_svmlight_file(*generate_census(40), data := str(tmp_path / "data"), zero_based=False)
     assert main(["tune", "-s", "2", data, str(tmp_path / "model")]) != 0
     assert "1 for inliers and -1 for outliers" in capsys.readouterr().err
+    assert main(["tune", "-s", "2", "--scoring", "roc_auc", "--log2g", "0,0,1", data, str(tmp_path / "model")]) == 0

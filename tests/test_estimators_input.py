@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import outputs, sample
 from scipy import sparse
 
-from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM, WidthSearchCV
 
 ESTIMATORS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
 BAD_VALUES = {
@@ -125,8 +125,9 @@ def test_labelled_widths_must_be_in_the_order_of_the_columns():
     X, y = sample(SVC)
     frame = pd.DataFrame(X).add_prefix("x")
     gamma = pd.Series(np.arange(X.shape[1]), frame.columns)
-    with pytest.raises(ValueError, match="index differs from the columns"):
-        SVC(gamma=gamma[::-1]).fit(frame, y)
+    for model in (SVC(gamma=gamma[::-1]), WidthSearchCV(SVC(gamma=gamma[::-1]))):
+        with pytest.raises(ValueError, match="index differs from the columns"):
+            model.fit(frame, y)
     for widths in (gamma, gamma.reset_index(drop=True)):
         assert_array_equal(SVC(gamma=widths).fit(frame, y).kernel_.gamma, gamma)
     with pytest.raises(ValueError, match="an array with one per feature"):

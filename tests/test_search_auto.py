@@ -232,3 +232,8 @@ def test_a_class_without_any_weight_is_not_missed_in_the_folds():
 def test_a_gap_among_the_groups_is_named(gap):
     with pytest.raises(ValueError, match="groups has missing labels"):
         AutoSVC().fit(X[FEW], Y[FEW], groups=pd.Series([gap, *"abcdefgh" * 25][:200], dtype=object))
+
+
+def test_dates_can_be_groups():
+    days = pd.Series(pd.date_range("2020-01-01", periods=4).date).repeat(50)
+    assert AutoSVC(cv=2).fit(X[FEW], Y[FEW], groups=days).best_score_ > 0

@@ -13,6 +13,7 @@ from fastsvm.cli import options
 _FLAGS = {"C": "-c", "gamma": "-g", "nu": "-n", "epsilon": "-p"}
 _MOST_LEVELS = 1000
 _WITHOUT_GAMMA = ("linear", "precomputed")
+_OF_RANKINGS = ("roc_auc", "average_precision")
 _OF_PROBABILITIES = re.compile("log_loss|brier|roc_auc_ov")  # the scorers that call predict_proba
 
 
@@ -63,7 +64,8 @@ def run(arguments: argparse.Namespace) -> None:
     path = model_path(arguments)
     chances = bool(_OF_PROBABILITIES.search(arguments.scoring or ""))
     training = read_training(arguments, probability=chances, **fit_settings(arguments))
-    if isinstance(training.model, fastsvm.OneClassSVM) and not set(training.y.tolist()) <= {-1, 1}:
+    by_class = isinstance(training.model, fastsvm.OneClassSVM) and arguments.scoring not in _OF_RANKINGS
+    if by_class and not set(training.y.tolist()) <= {-1, 1}:
         raise ValueError("To score a one-class model, the labels must be 1 for inliers and -1 for outliers")
     search = _search(training.model, training.y, fitting.folds(training, arguments.folds), arguments)
     if arguments.method == "auto":  # which centres dense features, and leaves sparse ones sparse

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm.decomposition import Progress, Report
 from fastsvm.estimators.formulations import Formulation
-from fastsvm.estimators.inputs import query_data, require_widths_in_order, training_data
+from fastsvm.estimators.inputs import query_data, training_data
 from fastsvm.estimators.parameters import check_parameters
 from fastsvm.estimators.plugins import packed_plugins, resolve_solver
 from fastsvm.estimators.progress import ProgressBar
@@ -145,7 +145,6 @@ class BaseSVM(Persistent, BaseEstimator, metaclass=ABCMeta):
         """Check the input, set the fitted attributes, and return what to warn of. Searches enter here."""
         check_parameters(vars(self), type(self).__name__)
         X, y = training_data(self, on_host(X), None if isinstance(self, OutlierMixin) else on_host(y))
-        require_widths_in_order(self)
         return self._fit(X, y, sample_weights(sample_weight, X.shape[0]), run)
 
     def _fit(self, X: Any, y: Any, weight: Vector, run: Run) -> str:

@@ -1,6 +1,5 @@
 """Check X and y without copying or converting them. The kernels find NaN and infinity in a pass of their own."""
 
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from sklearn.utils.validation import validate_data
 from fastsvm.kernels.data import is_dask_array, with_known_shape
 
 _PLAIN = {1: (np.ndarray,), 2: (np.ndarray, sparse.csr_array, sparse.csr_matrix)}
-_LABEL = (str, bytes, Number, np.bool_)
 _AS_GIVEN = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 
@@ -24,6 +22,7 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     if _plain(X, 2) and (not supervised or (_plain(y, 1) and len(y) == X.shape[0] and np.isfinite(y).all())):
         estimator.n_features_in_ = X.shape[1]
         return X, y
+    _require_widths_in_order(estimator.gamma, X)
     y = y.compute() if is_dask_array(y) else y
     require_labels(y)
     if is_dask_array(X):
@@ -40,20 +39,16 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     return rows, y
 
 
-def require_widths_in_order(estimator: Any) -> None:
-    """Widths go by position, so a pandas Series of them must not be labelled otherwise than X's columns."""
-    names = getattr(estimator, "feature_names_in_", None)
-    if names is not None and hasattr(estimator.gamma, "reindex"):
-        labels = estimator.gamma.index.tolist()
-        if labels not in (names.tolist(), list(range(len(labels)))):
-            raise ValueError("gamma's index differs from the columns of X. Pass gamma[X.columns]")
-
-
 def require_labels(y: Any, name: str = "y") -> None:
     """Name the gaps among labels that are Python objects. Sorting them would fail with a message about types."""
     labels = np.asarray(y)
-    if labels.dtype == object and labels.ndim and not all(isinstance(v, _LABEL) and v == v for v in labels.flat):
-        raise ValueError(f"{name} has missing labels (None, NA or NaN), or some that are neither words nor numbers")
+    if labels.dtype == object and labels.ndim and not all(map(_is_label, labels.flat)):
+        raise ValueError(f"{name} has missing labels (None, NA or NaN)")
+
+
+def _is_label(value: Any) -> bool:
+    same = value == value  # False for NaN, and not even a truth value for pandas' NA
+    return value is not None and (same is True or same is np.True_)
 
 
 def query_data(estimator: Any, X: Any) -> Any:
@@ -76,6 +71,13 @@ def _plain(array: Any, dimensions: int) -> bool:
         and array.dtype.kind in "fiub"
         and all(array.shape)
     )
+
+
+def _require_widths_in_order(gamma: Any, X: Any) -> None:
+    """Widths go by position, so a pandas Series of them must not be labelled otherwise than X's columns."""
+    labelled = hasattr(gamma, "reindex") and hasattr(X, "columns")
+    if labelled and list(gamma.index) not in (list(X.columns), list(range(len(gamma)))):
+        raise ValueError("gamma's index differs from the columns of X. Pass gamma[X.columns]")
 
 
 def _refuse_sparse_precomputed(kernel: Any, X: Any) -> None:

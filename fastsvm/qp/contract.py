@@ -55,7 +55,7 @@ class Subproblem:
     def __post_init__(self) -> None:
         """Compiled solvers trust these sizes."""
         size = len(self.beta)
-        for name in ("f", "beta", "low", "high"):
+        for name in ("f", "beta", "low", "high", *(() if self.diagonal is None else ("diagonal",))):
             vector = getattr(self, name)
             if not (isinstance(vector, np.ndarray) and vector.shape == (size,) and vector.dtype == np.float64):
                 raise ValueError(f"{name} must be a float64 array with an entry for each of the {size} variables")
