@@ -139,9 +139,8 @@ def _first_level(problem: Problem, start: ArrayLike | None) -> tuple[Level, Indi
     beta = np.minimum(np.maximum(beta[order], low), high)
     _box.restore_sums(beta, low, high, problem.totals, group_edges(split, problem.size))
     diagonal = None if problem.diagonal is None else problem.diagonal[order]
-    return Level(
-        rows[order], problem.rows is not None, split, problem.p[order].copy(), beta, low, high, diagonal
-    ), order
+    level = Level(rows[order], problem.rows is not None, split, problem.p[order].copy(), beta, low, high, diagonal)
+    return level, order
 
 
 def _check_options(tol: Any, size: Any, cache_size: Any, max_steps: Any, max_time: Any, **functions: Any) -> None:
