@@ -23,6 +23,11 @@ class NamedSolver:
         return self.solver(sub, tol)
 
 
+def pickled(*values: Any) -> bytes:
+    """A pickle of the list of values, in which lambdas and the functions of a script can travel too."""
+    return pickle.dumps(wrap_non_picklable_objects(list(values), keep_wrapper=False))
+
+
 def packed_plugins() -> dict[str, bytes]:
     """Every registered solver, since a search may set `solver` only once the estimator is in its worker.
 
@@ -31,7 +36,7 @@ def packed_plugins() -> dict[str, bytes]:
     packed = {}
     for name, solver in registered_solvers().items():
         with suppress(pickle.PicklingError, TypeError):  # it holds a lock or a file: it stays in this process
-            packed[name] = pickle.dumps(wrap_non_picklable_objects([solver], keep_wrapper=False))
+            packed[name] = pickled(solver)
     return packed
 
 

@@ -16,10 +16,10 @@ from types import NoneType
 from typing import Any, ClassVar
 
 import scipy.sparse as sp
-from joblib import wrap_non_picklable_objects
 
 from fastsvm import __version__
 from fastsvm.decomposition import Report
+from fastsvm.estimators.plugins import pickled
 from fastsvm.kernels import Kernel
 from fastsvm.qp import available_solvers, get_solver, solver_name
 
@@ -116,7 +116,7 @@ class Persistent:
 def _pack_code(code: Any) -> bytes:
     """A pickle of its own, so that a function which cannot be stored or found again does not take the model along."""
     with suppress(Exception):
-        return pickle.dumps(wrap_non_picklable_objects([code], keep_wrapper=False))
+        return pickled(code)
     return b""
 
 

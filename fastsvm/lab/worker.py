@@ -12,16 +12,16 @@ from multiprocessing import Pipe
 from traceback import format_exc
 from typing import Any, Self, TypeVar
 
-from joblib import wrap_non_picklable_objects
 from joblib.externals.loky import ProcessPoolExecutor
+
+from fastsvm.estimators.plugins import pickled
 
 T = TypeVar("T")
 
 
 def _pickled(*values: Any) -> bytes:
-    """A pickle of the values, in which lambdas and the functions of a script can travel too."""
     try:
-        return pickle.dumps(wrap_non_picklable_objects(values, keep_wrapper=False))
+        return pickled(*values)
     except Exception as error:  # most often a TypeError
         raise pickle.PicklingError(f"The call cannot be sent to another process: {error}") from error
 
